@@ -41,5 +41,7 @@ def dilation(w: Workload, pad: Pad, maximum: Function) -> Function:
 
 
 def repeated_lookups(w: Workload, lookup: Function, coords: Any) -> Any:
-    """The sum of a forward pass's lookups, each a little further on."""
-    return sum(lookup(coords + 0.25 * i) for i in range(w.lookups))
+    """The last of a forward pass's lookups. As in RAFT, each one's result moves the next."""
+    for _ in range(w.lookups - 1):
+        coords = coords + lookup(coords)[..., :2]
+    return lookup(coords)
