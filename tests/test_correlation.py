@@ -45,3 +45,17 @@ def test_tf32_follows_the_switch_and_rounds_to_nearest(device, jit_compile):
     assert product(a) == (1 + 2**-10 if ampere else value)
     tf.config.experimental.enable_tensor_float_32_execution(False)
     assert product(a) == value
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("of_b", [False, True])
+@pytest.mark.usefixtures("device", "tf32")
+def test_an_infinity_reaches_only_the_gradients_that_it_is_part_of(dtype, of_b):
+    reach = 5
+    other = np.ones([1, 40, 3], np.float32)
+    other[0, 20, 1] = np.inf
+    gradient = tf_ops.raw_ops.CorrelationGradB if of_b else tf_ops.raw_ops.CorrelationGradA
+    offsets = list(range(-reach, reach + 1))
+    got = gradient(tf.ones([1, 40, len(offsets)], dtype), tf.cast(other, dtype), offsets, 1, "sum")
+    expected = [other[0, max(x - reach, 0) : x + reach + 1].sum(0) for x in range(40)]
+    np.testing.assert_array_equal(tf.cast(got[0], tf.float32), expected)

@@ -91,6 +91,17 @@ def test_unpool_with_any_indices(dtype, index_type):
         assert_close(tf_ops.max_unpool(values, tf.constant(indices), [40, 50]), expected)
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+@pytest.mark.parametrize("stray", [0, 1, 3, 20, -1000])
+def test_unpool_with_one_index_away_from_its_window(channels, stray):
+    rng = np.random.default_rng(0)
+    x = random_array(rng, [2, 41, 46, channels], "float32")
+    (values, indices), _ = reference.max_pool_with_argmax(x, 3, 2, 1)
+    indices[1, 9, 9, 2] += stray * (46 + 1)
+    expected, _ = reference.max_unpool(values, [41, 46], indices)
+    assert_close(tf_ops.max_unpool(np.float32(values), indices, [41, 46]), expected)
+
+
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_sizes_from_shapes(jit_compile):
     @tf.function(input_signature=[tf.TensorSpec([2, None, None, 3])], jit_compile=jit_compile)

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tf_ops
+from tests import reference
 from tests.checks import assert_close, assert_equal, gradients_of
 from tests.rows.base import FLOATS
 
@@ -80,3 +81,17 @@ def test_a_half_batch_that_runs_in_groups_equals_its_images_alone(device):
     step = gradients_of(lambda image, flow: tf_ops.warp(image, flow) ** 2)
     alone = [step(image[n : n + 1], flow[n : n + 1]) for n in range(5)]
     assert_equal(step(image, flow), [tf.concat(parts, 0) for parts in zip(*alone, strict=True)])
+
+
+@pytest.mark.parametrize("channels", [3, 8])
+@pytest.mark.parametrize("shrink", [1.5, 5, 40])
+def test_crowded_pixels_sum_to_the_same_bits_each_time(channels, shrink):
+    rng = np.random.default_rng(0)
+    grid = np.indices([120, 160]).transpose(1, 2, 0)[None, ..., ::-1]
+    flow = np.float32(grid / shrink - grid + rng.random(grid.shape))
+    image = np.float32(rng.standard_normal([1, 120, 160, channels]))
+    step = gradients_of(lambda image, flow: tf_ops.warp(image, flow) * tf.stop_gradient(image))
+    first, *others = (step(tf.constant(image), tf.constant(flow))[0] for _ in range(4))
+    assert_equal(others, [first] * 3)
+    _, backward = reference.warp(image, flow)
+    assert_close(first, next(iter(backward(np.float64(image)))))

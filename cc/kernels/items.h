@@ -33,19 +33,25 @@ struct Order {
     if (reversed) flip ^= type == DType::kBool ? top(uint64_t{1} << 56) : -1;
   }
 
+  // Neither has a branch, which a GPU would take for each element.
   TF_OPS_INLINE K Key(K bits) const {
-    if (!infinity) return bits ^ flip;
-    const K size = bits & kMax;
-    return size > infinity ? kMax : (bits ^ flip) < 0 ? -size : size;
+    const K sign = Sign(), size = (bits ^ flip) & ~sign, negative = ((bits ^ flip) & sign) >> kTop;
+    return size > (infinity ? infinity : kMax) ? kMax : (size ^ negative) - negative;
   }
 
   TF_OPS_INLINE K Bits(K key) const {
-    if (!infinity) return key ^ flip;
-    return key == 0 ? 0 : (key < 0 ? -key : key) | ((key ^ flip) & kMin);
+    const K sign = key & Sign(), negative = sign >> kTop;
+    return (key | (Sign() ^ kMin)) == 0 ? 0 : (((key ^ negative) - negative) | sign) ^ flip;
   }
 
   // No key is lower.
   TF_OPS_INLINE K Floor() const { return infinity ? -infinity : kMin; }
+
+ private:
+  static constexpr int kTop = 8 * sizeof(K) - 1;
+
+  // The bit that negates the rest.
+  TF_OPS_INLINE K Sign() const { return infinity ? kMin : 0; }
 };
 
 // Items one at a time. K is int32 or int64, and holds a position too.

@@ -11,6 +11,9 @@
 
 namespace tf_ops {
 
+// The narrowest type that counts the taps.
+inline DType WinnerType(const Window& w) { return w.taps() <= 255 ? DType::kUint8 : DType::kInt32; }
+
 // Inside a kernel a winner is a 32-bit code, the sum over the axes of tap * step. It grows in
 // row-major order, and a position is the code plus the position of the window's corner.
 struct Codes {

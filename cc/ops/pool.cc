@@ -45,9 +45,7 @@ Plan PlanMaxPool3DGradGrad(Call& call) {
   const Window w = Window::Of(spec, Image::Of("grad", in, 3, spec.channels_first));
   return {{Merge("orig_output", call.shape(1, 5), w.out.shape())},
           [w](auto& device, const Buffers& b) {
-            const Temporary winners(device, WinnerType(w), b.out[0].size);
-            MaxPool(device, w, b.in[0], b.out[0], winners);
-            WinnerGather(device, w, b.in[2], winners, b.out[0]);
+            GatherAtMaxima(device, w, b.in[0], b.in[2], b.out[0]);
           }};
 }
 

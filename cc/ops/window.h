@@ -82,7 +82,4 @@ inline void CheckWinners(Window w, DType type) {
   Codes{w, type};
 }
 
-// The narrowest type that counts the window's taps.
-inline DType WinnerType(const Window& w) { return w.taps() <= 255 ? DType::kUint8 : DType::kInt32; }
-
 }  // namespace tf_ops

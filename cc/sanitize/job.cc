@@ -37,6 +37,11 @@ class Draw {
   Job MaxPoolJob() {
     const Window w = AnyWindow(AnyImage());
     const DType t = Real(), winner = WinnerType(w, true);
+    if (Between(0, 3) == 0) {
+      return {Text("gather at maxima", text_),
+              {In(t, w.in, Content::kAny), In(t, w.in), Out(t, w.out)},
+              [=](auto& d, auto* a) { GatherAtMaxima(d, w, a[0], a[1], a[2]); }};
+    }
     return {Text("max_pool", text_),
             {In(t, w.in, Content::kAny), Out(t, w.out), Out(winner, w.out, Coin())},
             [=](auto& d, auto* a) { MaxPool(d, w, a[0], a[1], a[2]); }};
@@ -95,6 +100,15 @@ class Draw {
   Job MorphologyJob() {
     const Window w = AnyWindow(AnyImage(), false, false);
     const Flat flat(w, AnyChords(w), Coin());
+    if (Between(0, 3) == 0) {
+      const DType t = Float();
+      return {Text("morphology, unpooled", text_),
+              {In(t, w.in), In(t, w.out), Out(t, w.out), Out(DType::kUint32, w.out), Out(t, w.in)},
+              [=](auto& d, auto* a) {
+                Morphology(d, flat, a[0], a[2], a[3]);
+                Unpool(d, {w.out, w.in}, a[1], a[3], a[4]);
+              }};
+    }
     const DType t = Ordered();
     return {Text("morphology", text_, flat.chords.size()),
             {In(t, w.in, Content::kAny), Out(t, w.out),
@@ -130,6 +144,15 @@ class Draw {
     const Image from = AnyImage();
     const Adaptive g = {from, Resized(from)};
     const bool max = Coin(), adjoint = Coin();
+    if (Between(0, 3) == 0) {
+      const DType t = Float();
+      return {Text("adaptive, unpooled", text_),
+              {In(t, from), In(t, g.to), Out(t, g.to), Out(DType::kInt64, g.to), Out(t, from)},
+              [=](auto& d, auto* a) {
+                AdaptiveMaxPool(d, g, a[0], a[2], a[3]);
+                Unpool(d, {g.to, from}, a[1], a[3], a[4]);
+              }};
+    }
     const DType t = max ? Real() : Float();
     return {Text("adaptive", text_, max, adjoint),
             {In(t, from, max ? Content::kAny : Content::kSmall), Out(t, g.to),
@@ -228,7 +251,7 @@ class Draw {
   DType Real() { return TypeFrom(DType::kUint8); }
   DType Float() { return TypeFrom(DType::kFloat16); }
   DType WinnerType(const Window& w, bool positions) {
-    const DType narrowest = w.taps() <= 255 ? DType::kUint8 : DType::kInt32;
+    const DType narrowest = tf_ops::WinnerType(w);
     return Pick({narrowest, narrowest, DType::kInt32, positions ? DType::kInt64 : narrowest});
   }
 
@@ -259,7 +282,7 @@ class Draw {
     WindowSpec spec;
     spec.padding = Pick({Padding::kSame, Padding::kExplicit});
     spec.ceil_mode = strided && Coin();
-    const Index largest = Pick<Index>({2, 3, 3, 7, image.rank == 3 ? 7 : 20});
+    const Index largest = Pick<Index>({2, 3, 3, Between(4, 9), image.rank == 3 ? 7 : 20});
     const bool usual = Coin();  // Equal on every axis, as the fast paths like it.
     const Index stride = strided ? Between(1, 2) : 1;
     for (int i = 0; i < image.rank; ++i) {

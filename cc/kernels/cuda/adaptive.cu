@@ -3,7 +3,7 @@
 // fixed tree.
 #include "cc/kernels/adaptive.h"
 
-#include "cc/kernels/cuda/common.cuh"
+#include "cc/kernels/cuda/bands.cuh"
 #include "cc/kernels/items.h"
 
 namespace tf_ops {
@@ -120,11 +120,42 @@ __global__ void __launch_bounds__(kThreads)
   out[result] = values;
 }
 
+// The adjoint where results outnumber sources: most rows of a band repeat the one above.
+template <class T, int N>
+__global__ void SpreadKernel(const Bands g, const Pack<T, N>* x, Pack<T, N>* out) {
+  using W = Wide<T>;
+  if (ThreadIndex() >= g.threads) return;
+  const Band band(g);
+  const Bin planes = g.z.Near(band.z), columns = g.x.Near(band.x);
+  x += band.source, out += band.target;
+  for (int y = band.y0; y < band.y1;) {
+    const Bin rows = g.y.Near(y);
+    Pack<W, N> sum = {};
+    ForEachBin(g, planes, rows, columns, [&](uint32_t at, int d, int r, int i) {
+      const auto values = Read(x + at);
+      const W share = 1 / static_cast<W>(g.z.Home(d).count * g.y.Home(r).count * g.x.Home(i).count);
+      TF_OPS_UNROLL for (int v = 0; v < N; ++v) sum[v] += static_cast<W>(values[v]) * share;
+    });
+    // Rows that lie in one bin alone do so until the next bin starts.
+    const int end = rows.count > 1 ? y + 1 : Least(g.y.Home(rows.first + 1).first, band.y1);
+    do {
+      *out = Cast<T>(sum);
+      out += band.pitch;
+    } while (++y < end);
+  }
+}
+
 template <class Fold>
 void Pool(const Gpu& gpu, const Adaptive& a, const Fold& fold, Array x, Array out) {
   using T = typename Fold::Element;
   const auto launch = [&](auto pack) {
     constexpr int N = sizeof(pack) / sizeof(T);
+    if constexpr (std::is_same_v<Fold, Mean<T, true>>) {
+      if (const Bands g(a, N); Bands::Suit(a) && a.to.size[1] > 1) {
+        return Launch(gpu, SpreadKernel<T, N>, g.blocks(), g, x.as<decltype(pack)>(),
+                      out.as<decltype(pack)>());
+      }
+    }
     const auto cut = [&](int i) { return Cut{Divider(a.from.size[i]), Divider(a.to.size[i])}; };
     Grid g = {cut(0), cut(1), cut(2), Divider(a.to.inner() / N), out.size / N};
     const Index columns = a.from.size[2] / a.to.size[2], rows = a.from.size[1] / a.to.size[1];

@@ -5,6 +5,7 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
+#include <algorithm>
 #include <climits>
 #include <limits>
 
@@ -32,6 +33,23 @@ TF_OPS_DEVICE Wide<T> Lowest() {
   }
 }
 
+// The first NaN beats everything.
+template <class W>
+TF_OPS_DEVICE bool Beats(W value, W best) {
+  return !(value <= best) && best == best;
+}
+
+template <class W>
+TF_OPS_DEVICE W MaxOrNan(W a, W b) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (std::is_same_v<W, float>) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
+  return Beats(b, a) ? b : a;
+}
+
 // 0 <= i < size.
 TF_OPS_DEVICE bool Within(int i, int size) {
   return static_cast<unsigned>(i) < static_cast<unsigned>(size);
@@ -40,6 +58,14 @@ TF_OPS_DEVICE bool Within(int i, int size) {
 template <class F>
 void DispatchFloats(DType type, F&& f) {
   DispatchFloat<__half, __nv_bfloat16>(type, f);
+}
+
+// The floats that are summed and compared in float32.
+inline bool IsNarrowFloat(DType type) { return IsFloat(type) && type != DType::kFloat64; }
+
+template <class F>
+void DispatchNarrowFloats(DType type, F&& f) {
+  type == DType::kFloat32 ? f(float{}) : type == DType::kFloat16 ? f(__half{}) : f(__nv_bfloat16{});
 }
 
 template <class F>
@@ -87,6 +113,22 @@ TF_OPS_DEVICE P Read(const P* from) {
   memcpy(&value, words, sizeof(P));
   return value;
 }
+
+// `base` moved by `count` steps of `bytes`. This form assembles to one instruction; plain sums, and
+// mad.wide too, are regrouped into three to five.
+template <class T>
+TF_OPS_DEVICE T* Advance(T* base, uint32_t count, uint32_t bytes = sizeof(T)) {
+  T* sum;
+  asm("{.reg .u32 l, h; mov.b64 {l, h}, %3; mad.lo.cc.u32 l, %1, %2, l; madc.hi.u32 h, %1, %2, h;"
+      "mov.b64 %0, {l, h};}"
+      : "=l"(sum)
+      : "r"(count), "r"(bytes), "l"(base));
+  __builtin_assume(__isGlobal(sum));
+  return sum;
+}
+
+// The nearest of 0 to `last`.
+TF_OPS_DEVICE int Clamp(int i, int last) { return __vimin_s32_relu(i, last); }
 
 inline bool Aligned(Array array, int elements) {
   return reinterpret_cast<uintptr_t>(array.data) % Least(elements * SizeOf(array.type), 16) == 0;
@@ -156,5 +198,24 @@ template <class T>
 const T* Upload(const Gpu& gpu, const std::vector<T>& table) {
   return static_cast<const T*>(UploadBytes(gpu, table.data(), table.size() * sizeof(T)));
 }
+
+// A table among a kernel's __grid_constant__ arguments, or in scratch memory if it is longer.
+template <class T, int kRoom>
+class Table {
+ public:
+  Table(const Gpu& gpu, const std::vector<T>& entries) {
+    if (entries.size() > kRoom) {
+      far_ = Upload(gpu, entries);
+    } else {
+      std::copy(entries.begin(), entries.end(), near_);
+    }
+  }
+
+  TF_OPS_DEVICE const T& operator[](int i) const { return (far_ ? far_ : near_)[i]; }
+
+ private:
+  const T* far_ = nullptr;
+  T near_[kRoom];
+};
 
 }  // namespace tf_ops::cuda

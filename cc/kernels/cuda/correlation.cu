@@ -61,7 +61,7 @@ struct Problem {
   T* out;
   Index pitch;
   Wide<T> scale;
-  const Bundle* bundles;
+  Table<Bundle, 16> bundles;
   Divider bundle_count;
   int quad_shift;  // A stage holds 1 << quad_shift groups of four channels,
   int cells;       // each this many cells.
@@ -225,7 +225,7 @@ void CorrelateAs(const Gpu& gpu, const Correlation& c, Array a, Array b, Array o
                         out.as<T>(),
                         fa.pitch,
                         static_cast<Wide<T>>(c.scale),
-                        Upload(gpu, bundles),
+                        {gpu, bundles},
                         Divider(bundles.size()),
                         quad_shift,
                         cells};
@@ -237,7 +237,7 @@ void CorrelateAs(const Gpu& gpu, const Correlation& c, Array a, Array b, Array o
 }  // namespace cuda
 
 void Correlate(const Gpu& gpu, const Correlation& c, Array a, Array b, Array out) {
-  if (cuda::UsesTensorCores(gpu, out.type)) return cuda::CorrelateMma(gpu, c, a, b, out);
+  if (cuda::UsesTensorCores(gpu, c, out.type)) return cuda::CorrelateMma(gpu, c, a, b, out);
   cuda::DispatchFloats(out.type,
                        [&](auto t) { cuda::CorrelateAs<decltype(t)>(gpu, c, a, b, out); });
 }

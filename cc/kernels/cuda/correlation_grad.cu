@@ -18,7 +18,7 @@ struct Problem {
   T* out;
   Index channels, pitch;
   Wide<T> scale;
-  const Run* runs;
+  Table<Run, 128> runs;
   int run_count;
   bool of_b, packed_out;
   Divider channel_tiles;
@@ -108,7 +108,7 @@ void GradAs(const Gpu& gpu, const Correlation& c, bool of_b, Array grad, Array o
                         image.channels,
                         features.pitch,
                         static_cast<Wide<T>>(c.scale),
-                        Upload(gpu, runs),
+                        {gpu, runs},
                         static_cast<int>(runs.size()),
                         of_b,
                         image.inner() % 4 == 0 && Aligned(out, 4),
@@ -122,8 +122,10 @@ void GradAs(const Gpu& gpu, const Correlation& c, bool of_b, Array grad, Array o
 
 void CorrelationGrad(const Gpu& gpu, const Correlation& c, bool of_b, Array grad, Array other,
                      Array out) {
-  // In TF32 the loads bound the tensor cores' kernel, and this one is as fast and exact.
-  if (SizeOf(out.type) == 2 && cuda::UsesTensorCores(gpu, out.type))
+  // In TF32, tensor cores pay only for runs that this kernel would take in pieces.
+  const auto long_run = [](const Run& run) { return run.count > cuda::kRun; };
+  const bool pays = SizeOf(out.type) == 2 || std::any_of(c.runs.begin(), c.runs.end(), long_run);
+  if (pays && cuda::UsesTensorCores(gpu, c, out.type))
     return cuda::CorrelationGradMma(gpu, c, of_b, grad, other, out);
   cuda::DispatchFloats(out.type,
                        [&](auto t) { cuda::GradAs<decltype(t)>(gpu, c, of_b, grad, other, out); });

@@ -1,141 +1,140 @@
-// The cost volume on tensor cores. The order of channels inside a product is free, so each lane's
-// 16-byte load from the cache is already its share of an operand, and nothing is staged. A block's
-// warps take neighbouring rows, which share their sources. The band of each product goes through
-// shared memory, to be written contiguously.
+// The cost volume on tensor cores. A block takes one tile through one bundle. The band of each
+// product goes through the warp's table, to be written contiguously.
 #include "cc/kernels/cuda/correlation_mma.cuh"
 
 namespace tf_ops::cuda {
 namespace mma {
 namespace {
 
-constexpr int kAtOnce = 9;  // Strips that share the loads of `a`.
+constexpr int kTileBytes = kWarps * kWarpPixels * kCellBytes;
+
+// A table's rows are the strips' places, and its columns are the warp's pixels.
+template <class T>
+constexpr int kPitch = kWarpPixels + 4 / sizeof(T);
+template <class T>
+constexpr int kTableSize = kStrips * kStripWidth * kPitch<T>;
 
 template <class T>
 struct Problem {
-  PhaseTiles tiles;
+  Tiling tiling;
   Pitches out_pitch;
-  const T *a, *b;
+  Features a, b;
   T* out;
-  Index pitch;
   float scale;
-  const Group* groups;
-  Divider group_count;
+  Divider bundles;
+  Lookahead a_ahead, b_ahead;
 };
 
 template <class T>
-TF_OPS_DEVICE uint4 Fragment(const T* from, bool present) {
-  const uint4 v = present ? Read(reinterpret_cast<const uint4*>(from)) : uint4{};
-  return {Operand<T>(v.x), Operand<T>(v.y), Operand<T>(v.z), Operand<T>(v.w)};
-}
-
-template <class T>
-__global__ void __launch_bounds__(32 * kWarps, 4) Kernel(const __grid_constant__ Problem<T> p) {
-  constexpr int kUnit = 16 / sizeof(T);
-  __shared__ T tables[kWarps][kRows * kTablePitch];
-  const PhaseTiles& t = p.tiles;
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, row = lane / 4, part = lane % 4;
-  Index rest = blockIdx.x;
-  const Group& group = p.groups[p.group_count.Peel(rest)];
-  if (rest * kWarps + warp >= t.count) return;
-  const PhaseTiles::Corner to = t[rest * kWarps + warp];
-  if (to.y >= t.rows || to.x >= t.columns) return;
-  T* const table = tables[warp];
-  const int x = to.x + row * t.stride, strip_count = group.strip_count;
-  const Index own = t.Pixel(to.n, to.z, to.y, x) * p.pitch + part * kUnit;
-  const Index lower = kStripWidth * t.stride * p.pitch, channels = p.pitch - part * kUnit;
-
-  for (int s0 = 0; s0 < strip_count; s0 += kAtOnce) {
-    const T* b[kAtOnce];
-    unsigned present = 0;
-    TF_OPS_UNROLL for (int s = 0; s < kAtOnce; ++s) {
-      const Strip& strip = group.strips[s0 + s];
-      b[s] = p.b + own + strip.shift;
-      present |= (Within(to.z + strip.dz, t.depth) & Within(to.y + strip.dy, t.rows) &
-                  Within(x + strip.dx, t.columns) & (s0 + s < strip_count))
-                 << s;
-    }
-    float sum[kAtOnce][4] = {};
-    const Index end = __any_sync(~0u, present) ? p.pitch : 0;
-    for (Index c = 0; c < end; c += 4 * kUnit) {
-      const bool more = c < channels;
-      const uint4 top = Fragment(p.a + own + c, more && x < t.columns);
-      const uint4 bottom =
-          Fragment(p.a + own + lower + c, more && x + kStripWidth * t.stride < t.columns);
-      uint4 v[kAtOnce];
-      TF_OPS_UNROLL for (int s = 0; s < kAtOnce; ++s) v[s] =
-          Fragment(b[s] + c, more && present >> s & 1);
-      TF_OPS_UNROLL for (int s = 0; s < kAtOnce; ++s) {
-        Multiply<T>(sum[s], top.x, bottom.x, top.y, bottom.y, v[s].x, v[s].y);
-        Multiply<T>(sum[s], top.z, bottom.z, top.w, bottom.w, v[s].z, v[s].w);
-      }
-    }
-    TF_OPS_UNROLL for (int s = 0; s < kAtOnce; ++s) {
-      const Strip& strip = group.strips[s0 + s];
-      const int entry = strip.first + 2 * part - row, count = strip.count;
-      T* cell = table + row * kTablePitch + strip.slot + entry;
-      TF_OPS_UNROLL for (int e = 0; e < 4; ++e) {
-        const int down = e / 2 * kStripWidth;
-        if (Within(entry + e % 2 - down, count))
-          cell[down * (kTablePitch - 1) + e % 2] = sum[s][e] * p.scale;
-      }
-    }
-  }
-  __syncwarp();
-
-  const int pixels = Least(kRows, CeilDiv(t.columns - to.x, t.stride));
-  const Index step = t.stride * p.out_pitch.x;
-  T* const out = p.out + p.out_pitch.At(to.n, to.z, to.y, to.x);
+TF_OPS_DEVICE void Write(const Problem<T>& p, const Bundle& bundle, const Seat& seat,
+                         const T* table) {
+  const int lane = threadIdx.x % 32;
+  const uint32_t step = p.tiling.tiles.stride * p.out_pitch.x * sizeof(T);
+  T* const out = p.out + p.out_pitch.At(seat.at.n, seat.at.z, seat.at.y, seat.at.x);
   if (p.out_pitch.c > 1) {
-    for (int slot = lane / kRows; slot < group.slot_count && lane % kRows < pixels; slot += 2) {
-      out[group.slots[slot].k * p.out_pitch.c + lane % kRows * step] =
-          table[lane % kRows * kTablePitch + slot];
+    const int pixel = lane % kWarpPixels, first = lane / kWarpPixels;
+    _Pragma("unroll 1") for (int r = 0; r < bundle.run_count && pixel < seat.pixels; ++r) {
+      const Bundle::Member run = bundle.runs[r];
+      const T* from = table + (run.strip * kStripWidth + pixel % kGroup) * kPitch<T> + pixel;
+      T* to = Advance(out, pixel, step) + (run.k + first * run.k_step) * p.out_pitch.c;
+      _Pragma("unroll 2") for (int i = first; i < run.count;
+                               i += 2, to += 2 * run.k_step * p.out_pitch.c) {
+        *to = from[i * kPitch<T>];
+      }
     }
     return;
   }
-  for (int slot = lane; slot < group.slot_count; slot += 32) {
-    T* next = out + group.slots[slot].k;
-    TF_OPS_UNROLL for (int i = 0; i < kRows; ++i, next += step) {
-      if (i < pixels) *next = table[i * kTablePitch + slot];
+  _Pragma("unroll 1") for (int i = lane; i < bundle.slot_count; i += 32) {
+    const Pack<uint8_t, 2> slot = bundle.slots[i];
+    const Bundle::Member& run = bundle.runs[slot[0]];
+    const T* const from = table + (run.strip * kStripWidth + slot[1]) * kPitch<T>;
+    T* const to = out + (run.k + slot[1] * run.k_step);
+    T values[kWarpPixels];
+    TF_OPS_UNROLL for (int u = 0; u < kWarpPixels; ++u) values[u] =
+        from[u % kGroup * kPitch<T> + u];
+    TF_OPS_UNROLL for (int u = 0; u < kWarpPixels; ++u) {
+      if (u < seat.pixels) *Advance(to, u, step) = values[u];
     }
   }
+}
+
+template <class T>
+__global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__ Problem<T> p) {
+  constexpr int kChunk = kCellBytes / sizeof(T);
+  extern __shared__ __align__(128) char shared[];
+  const PhaseTiles& t = p.tiling.tiles;
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  p.a_ahead.Fetch();
+  p.b_ahead.Fetch();
+  Index tile = blockIdx.x;
+  const Bundle& bundle = p.tiling.bundles[p.bundles.Peel(tile)];
+  const Seat seat(p.tiling, tile);
+  const Strips strips(t, bundle, seat);
+  const uint32_t start = __cvta_generic_to_shared(shared);
+  const int stage_bytes = kTileBytes + p.tiling.stage_bytes;
+  const Copier<T, kWarps * kWarpPixels> copy_a(t, p.a, seat.tile, t.height, t.width);
+  const auto copy_b = SourcesOf<T>(t, p.b, bundle, seat.tile);
+  const auto fetch = [&](int c, uint32_t to) {
+    copy_a(c, p.a.pitch, to);
+    copy_b(c, p.a.pitch, to + kTileBytes);
+  };
+  int source[kStrips];
+  TF_OPS_UNROLL for (int s = 0; s < kStrips; ++s) source[s] = kTileBytes + strips.Start(s);
+
+  float sum[kStrips][2][4] = {};
+  const int channels = __syncthreads_or(strips.present) ? p.a.pitch : 0;
+  if (channels) fetch(0, start);
+  for (int c = 0, turn = 0; c < channels; c += kChunk, turn = stage_bytes - turn) {
+    AwaitStage();
+    if (c + kChunk < channels) fetch(c + kChunk, start + stage_bytes - turn);
+    const auto group = [&](int at, int i, int half) {
+      const int unit = UnitAt(lane % 8, 2 * half + lane / 8 % 2);
+      return Operands<T>(LoadTwo<false>(start + turn + unit + at + i * kGroup * kCellBytes));
+    };
+    uint2 own[2][2];
+    TF_OPS_UNROLL for (int i = 0; i < 4; ++i) {
+      own[i / 2][i % 2] = group(warp * kWarpPixels * kCellBytes, i % 2, i / 2);
+    }
+    TF_OPS_UNROLL for (int s = 0; s < kStrips; ++s) {
+      if (!(strips.present >> s & 1)) continue;
+      uint2 v[2][3];
+      TF_OPS_UNROLL for (int i = 0; i < 6; ++i) v[i / 3][i % 3] = group(source[s], i % 3, i / 3);
+      TF_OPS_UNROLL for (int half = 0; half < 2; ++half) {
+        TF_OPS_UNROLL for (int g = 0; g < 2; ++g) {
+          const uint2 left = v[half][g], right = v[half][g + 1];
+          Multiply<T>(sum[s][g], left.x, right.x, left.y, right.y, own[half][g]);
+        }
+      }
+    }
+  }
+  __syncthreads();
+
+  T* const table = reinterpret_cast<T*>(shared) + warp * kTableSize<T>;
+  T* const own = table + lane / 4 * kPitch<T> + lane % 4 * 2;
+  TF_OPS_UNROLL for (int i = 0; i < 4 * kStrips; ++i) {
+    const int s = i / 4, g = i % 2, h = i / 2 % 2;
+    const float left = sum[s][g][2 * h] * p.scale, right = sum[s][g][2 * h + 1] * p.scale;
+    T* const cell = own + (s * kStripWidth + h * kGroup) * kPitch<T> + g * kGroup;
+    if constexpr (std::is_same_v<T, __half>) {
+      *reinterpret_cast<__half2*>(cell) = __floats2half2_rn(left, right);
+    } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
+      *reinterpret_cast<__nv_bfloat162*>(cell) = __floats2bfloat162_rn(left, right);
+    } else {
+      cell[0] = left, cell[1] = right;
+    }
+  }
+  __syncwarp();
+  Write(p, bundle, seat, table);
 }
 
 }  // namespace
-
-std::vector<Group> MakeGroups(const Correlation& c, const std::vector<Run>& runs, Index pitch) {
-  std::vector<Group> groups;
-  for (const Run& run : runs) {
-    const int strips = CeilDiv(run.count + kRows - 1, kStripWidth);
-    if (groups.empty() || groups.back().strip_count + strips > kStrips ||
-        groups.back().slot_count + run.count > kSlots) {
-      groups.emplace_back();
-    }
-    Group& g = groups.back();
-    for (int i = 0; i < run.count; ++i) {
-      g.slots[g.slot_count + i] = {run.k + i * run.k_step, static_cast<unsigned>(i),
-                                   static_cast<unsigned>(g.strip_count)};
-    }
-    for (int first = 0; first < strips * kStripWidth; first += kStripWidth) {
-      const int dx = run.dx + first * c.stride;
-      const Index* size = c.features.size;
-      g.strips[g.strip_count++] = {
-          run.dz,
-          run.dy,
-          dx,
-          static_cast<uint8_t>(first),
-          static_cast<uint8_t>(run.count),
-          static_cast<uint8_t>(g.slot_count),
-          c.Overlaps(run) ? ((run.dz * size[1] + run.dy) * size[2] + dx) * pitch : 0};
-    }
-    g.slot_count += run.count;
-  }
-  return groups;
-}
-
 }  // namespace mma
 
-bool UsesTensorCores(const Gpu& gpu, DType type) {
+bool UsesTensorCores(const Gpu& gpu, const Correlation& c, DType type) {
   if (type == DType::kFloat64 || (type == DType::kFloat32 && !gpu.AllowsTf32())) return false;
+  // Offsets within a plane, and a pixel's bytes, have 32 bits.
+  if (c.features.size[1] * c.features.size[2] >= INT_MAX || c.features.channels > 1 << 28)
+    return false;
   // The architecture that the kernel was compiled for, which may be older than the device's.
   cudaFuncAttributes attributes;
   Check(cudaFuncGetAttributes(&attributes, mma::Kernel<float>));
@@ -143,18 +142,26 @@ bool UsesTensorCores(const Gpu& gpu, DType type) {
 }
 
 void CorrelateMma(const Gpu& gpu, const Correlation& c, Array a, Array b, Array out) {
+  using namespace mma;
   const Features fa = AsFeatures(gpu, c.features, a), fb = AsFeatures(gpu, c.features, b);
-  const auto groups = mma::MakeGroups(c, c.Pieces(mma::kLongestRun), fa.pitch);
-  const auto launch = [&](auto t) {
+  const Tiling tiling =
+      MakeTiling(gpu, c, c.Pieces(kLongestRun), kStrips, SharedMemoryLimit() - 2 * kTileBytes);
+  DispatchNarrowFloats(out.type, [&](auto t) {
     using T = decltype(t);
-    const mma::Problem<T> p = {
-        {c.features, c.stride, 1, mma::kRows}, Pitches(c.volume),   static_cast<const T*>(fa.data),
-        static_cast<const T*>(fb.data),        out.as<T>(),         fa.pitch,
-        static_cast<float>(c.scale),           Upload(gpu, groups), Divider(groups.size())};
-    Launch(gpu, mma::Kernel<T>,
-           {CeilDiv(p.tiles.count, mma::kWarps) * p.group_count.divisor, 32 * mma::kWarps}, p);
-  };
-  out.type == DType::kFloat32 ? launch(float{}) : mma::DispatchHalves(out.type, launch);
+    Problem<T> p = {tiling,
+                    Pitches(c.volume),
+                    fa,
+                    fb,
+                    out.as<T>(),
+                    static_cast<float>(c.scale),
+                    Divider(tiling.bundle_count)};
+    const Index blocks = tiling.tiles.count * tiling.bundle_count;
+    p.a_ahead = {a, blocks}, p.b_ahead = {b, blocks};
+    const int stages = fa.pitch * sizeof(T) > kCellBytes ? 2 : 1;
+    const int bytes =
+        Most<int>(stages * (kTileBytes + tiling.stage_bytes), kWarps * kTableSize<T> * sizeof(T));
+    Launch(gpu, Kernel<T>, {blocks, 32 * kWarps, bytes}, p);
+  });
 }
 
 }  // namespace tf_ops::cuda

@@ -1,7 +1,7 @@
 // Grey-scale dilation as a sweep. Erosion is the dilation of the image turned upside down.
 #include "cc/kernels/dilation.h"
 
-#include "cc/kernels/cuda/dilation_small.cuh"
+#include "cc/kernels/cuda/stencil.cuh"
 #include "cc/kernels/cuda/sweep.cuh"
 
 namespace tf_ops {
@@ -53,8 +53,8 @@ struct DilationFold : BasicFold {
             Splat(-1)};
   }
 
-  template <bool kDense>
-  TF_OPS_DEVICE Item Load(Place<kDense> from, const Quad<Index>& channel, int tap) const {
+  template <bool kDense, class Offset>
+  TF_OPS_DEVICE Item Load(Place<kDense, Offset> from, const Quad<Index>& channel, int tap) const {
     const T* heights = filter + tap * tap_pitch;
     Item item = {from.Load(x)};
     if (kDense) {
@@ -105,9 +105,7 @@ void Dilate(const Gpu& gpu, const Dilating& d, Array x, Array filter, Array out,
 }  // namespace cuda
 
 void Dilation(const Gpu& gpu, const Dilating& d, Array x, Array filter, Array out, Array winners) {
-  if (!d.propagate && cuda::IsSmallDilation(d.window, x.type, winners)) {
-    return cuda::SmallDilation(gpu, d.window, d.erode, x, filter, out, winners);
-  }
+  if (cuda::StencilDilation(gpu, d, x, filter, out, winners)) return;
   cuda::DispatchReals(x.type, [&](auto t) {
     using T = decltype(t);
     const auto dilate = d.propagate    ? cuda::Dilate<T, true, true>

@@ -1,25 +1,16 @@
 // Max pooling as a sweep. A repeated source never beats itself, so borders need no masks.
 #include "cc/kernels/max_pool.h"
 
+#include "cc/kernels/cuda/stencil.cuh"
 #include "cc/kernels/cuda/sweep.cuh"
 
 namespace tf_ops {
 namespace cuda {
 namespace {
 
-template <class W>
-TF_OPS_DEVICE W MaxOrNan(W a, W b) {
-#if __CUDA_ARCH__ >= 800
-  if constexpr (std::is_same_v<W, float>) {
-    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    return a;
-  }
-#endif
-  return Beats(b, a) ? b : a;
-}
-
 template <class T, bool kWinners>
 struct MaxFold : BasicFold {
+  static constexpr bool Cheap() { return !kWinners && sizeof(T) == 4; }
   using W = Wide<T>;
   struct State {
     Quad<W> best;
@@ -70,14 +61,67 @@ void Pool(const Gpu& gpu, const Window& w, Array x, Array out, Array winners) {
   Sweep<false, kIsTuned<T>>(gpu, w, Codes(w, winners.type), fold, {x, out, winners});
 }
 
+// Carries each value along with the element that it lies under.
+template <class T>
+struct CarryFold : BasicFold {
+  using SharesLoads = std::false_type;
+  static constexpr bool Cheap() { return true; }
+  struct State {
+    Quad<float> best;
+    Quad<T> value;
+    int first;
+  };
+  struct Item {
+    Quad<T> x, value;
+  };
+
+  const T *x, *values;
+  T* out;
+
+  template <class P>
+  TF_OPS_DEVICE State Start(P, Point, int first) const {
+    return {Splat(-INFINITY), Splat(T{0}), first};
+  }
+
+  template <class P>
+  TF_OPS_DEVICE Item Load(P from, const Quad<Index>&, int) const {
+    return {from.Load(x), from.Load(values)};
+  }
+
+  template <class Step>
+  TF_OPS_DEVICE void Add(State& s, const Item& item, const Step& step) const {
+    const bool first = step.code == s.first && !step.repeated;
+    TF_OPS_UNROLL for (int v = 0; v < kLanes; ++v) {
+      const float element = item.x[v];
+      if (first || Beats(element, s.best[v])) s.value[v] = item.value[v];
+      s.best[v] = MaxOrNan(s.best[v], element);
+    }
+  }
+
+  template <class P>
+  TF_OPS_DEVICE void Finish(const State& s, P to, Point) const {
+    to.Store(out, s.value);
+  }
+};
+
 }  // namespace
 }  // namespace cuda
 
 void MaxPool(const Gpu& gpu, const Window& w, Array x, Array out, Array winners) {
+  if (cuda::StencilMaximum(gpu, w.in.outer(), w.in.inner(), w.axis, false, x, out, winners)) return;
   cuda::DispatchReals(x.type, [&](auto t) {
     using T = decltype(t);
     (winners.size ? cuda::Pool<T, true> : cuda::Pool<T, false>)(gpu, cuda::Upright(w, winners.type),
                                                                 x, out, winners);
+  });
+}
+
+void GatherAtMaxima(const Gpu& gpu, const Window& w, Array x, Array values, Array out) {
+  if (!cuda::IsNarrowFloat(x.type)) return GatherByWinners(gpu, w, x, values, out);
+  cuda::DispatchNarrowFloats(x.type, [&](auto t) {
+    using T = decltype(t);
+    const cuda::CarryFold<T> fold = {{}, x.as<T>(), values.as<T>(), out.as<T>()};
+    cuda::Sweep<false, true>(gpu, w, Codes(w, DType::kInt32), fold, {x, values, out});
   });
 }
 

@@ -1,11 +1,13 @@
 // Flat morphology on tiles of items in shared memory. Any footprint is a short program of two
 // steps: grow the table's maxima up to fourfold along an axis, and take shifted cells into the
-// results, which stay in registers. Most boxes go to morphology_line.cu instead, one axis at a
-// time.
+// results, which stay in registers. Boxes mostly go elsewhere: small ones to
+// stencil_maximum.cu, and others to morphology_line.cu, one axis at a time.
 #include <utility>
 
+#include "cc/kernels/cuda/morphology_cells.cuh"
 #include "cc/kernels/cuda/morphology_line.cuh"
 #include "cc/kernels/cuda/morphology_plan.cuh"
+#include "cc/kernels/cuda/stencil.cuh"
 #include "cc/kernels/groups.h"
 
 namespace tf_ops {
@@ -18,6 +20,7 @@ template <class C>
 struct Problem {
   C coder;
   Tile tile;
+  Table<Instruction, 64> program;
   Selected from, to;
   int element_bytes, cells, before[kAxes], count, per_thread;
   Divider tiles[kTileAxes], table[kTileAxes], unit;
@@ -27,7 +30,6 @@ struct Problem {
   // How far a thread's results are from its first, in the table and in the output.
   int cell_step[kPerThread];
   Index out_step[kPerThread];
-  const Instruction* program;
 
   TF_OPS_INLINE int Along(int axis, int result) const {
     return result >> shift[axis] & ((1 << tile.bits[axis]) - 1);
@@ -50,13 +52,14 @@ struct Origin {
 
 template <class B, class C>
 TF_OPS_DEVICE void Load(const Problem<C>& p, const Origin& origin, const Instruction& load,
-                        typename C::Item* table) {
+                        typename C::Cell* table) {
   using K = typename C::Word;
   constexpr bool kIndexed = sizeof(typename C::Item) > sizeof(K);
   Index start = origin.outer * p.tile.in[0] * p.in_pitch[0], corner[kTileAxes];
   int first[kTileAxes], count[kTileAxes];  // The cells that lie inside the image.
   TF_OPS_UNROLL for (int i = 0; i < kTileAxes; ++i) {
-    const Index moved = i < kAxes ? load.by[i] - p.before[i] : 0, size = p.tile.table[i];
+    const Index moved = i < kAxes ? load.by[i] - p.before[i] : 0,
+                size = p.tile.table[i] + (i == 1 ? (C::kLanes - 1) << p.tile.bits[1] : 0);
     corner[i] = origin.at[i] + moved * (i == 2 ? p.tile.unit : 1);
     start += corner[i] * p.in_pitch[i];
     first[i] = Least(Most<Index>(-corner[i], 0), size);
@@ -69,74 +72,100 @@ TF_OPS_DEVICE void Load(const Problem<C>& p, const Origin& origin, const Instruc
   const B* const values = static_cast<const B*>(p.from.values.data) + start;
   const K* const carried = static_cast<const K*>(p.from.indices.data);
 
+  const B lowest = p.coder.template Element<B>(p.coder.Nothing());
+  const Index lane_pitch = p.in_pitch[1] << p.tile.bits[1];
+
   for (int i0 = threadIdx.x; i0 < p.cells; i0 += kLoadsAtOnce * kThreads) {
-    B element[kLoadsAtOnce];
+    B element[kLoadsAtOnce][C::kLanes];
     K position[kLoadsAtOnce];
-    bool inside[kLoadsAtOnce];
     TF_OPS_UNROLL for (int u = 0; u < kLoadsAtOnce; ++u) {
       const uint32_t i = i0 + u * kThreads, rows = p.table[2].Divide(i), z = p.table[1].Divide(i);
       const uint32_t y = rows - z * p.tile.table[1], places = i >> p.tile.bits[3];
       const uint32_t x = places - rows * p.tile.table[2], c = i - (places << p.tile.bits[3]);
-      inside[u] = Within(z - first[0], count[0]) & Within(y - first[1], count[1]) &
-                  Within(x - first[2], count[2]) & (c < count[3]);
+      const int rows_inside = Within(z - first[0], count[0]) & Within(x - first[2], count[2]) &
+                                      (c < count[3]) & (i < p.cells)
+                                  ? count[1]
+                                  : 0;
       const Index offset = z * p.in_pitch[0] + y * p.in_pitch[1] + x * p.in_pitch[2] + c;
-      element[u] = inside[u] ? Read(values + offset) : 0;
-      if (kIndexed && carried) {
-        position[u] = inside[u] ? Read(carried + start + offset) : 0;
-      } else {
-        using U = std::make_unsigned_t<K>;
-        position[u] = pixel + (z * static_cast<U>(p.tile.in[1]) + y) * static_cast<U>(p.width) +
-                      p.unit.Divide(phase + x);
+      const B* from = values + offset;
+      TF_OPS_UNROLL for (int l = 0; l < C::kLanes; ++l, from += lane_pitch) {
+        element[u][l] =
+            Within(y + (l << p.tile.bits[1]) - first[1], rows_inside) ? Read(from) : lowest;
+      }
+      using U = std::make_unsigned_t<K>;
+      position[u] = pixel + (z * static_cast<U>(p.tile.in[1]) + y) * static_cast<U>(p.width) +
+                    p.unit.Divide(phase + x);
+      if (!Within(y - first[1], rows_inside)) {
+        position[u] = -1;
+      } else if (kIndexed && carried) {
+        position[u] = Read(carried + start + offset);
       }
     }
     TF_OPS_UNROLL for (int u = 0; u < kLoadsAtOnce; ++u) {
-      const auto item = inside[u] ? p.coder.Encode(element[u], position[u]) : p.coder.Nothing();
-      if (i0 + u * kThreads < p.cells) table[i0 + u * kThreads] = item;
+      const auto cell = p.coder.Make(element[u], position[u]);
+      if (i0 + u * kThreads < p.cells) table[i0 + u * kThreads] = cell;
     }
   }
 }
 
-template <int kCount, class I>
-TF_OPS_DEVICE I Greatest(const I* cell, const Instruction& step) {
-  I best = cell[step.by[0]];
-  TF_OPS_UNROLL for (int k = 1; k < kCount; ++k) best = Most(best, cell[step.by[k]]);
+// The whole warp has this value. Told so, the assembler adds it to addresses for free.
+TF_OPS_DEVICE int Uniform(int value) {
+#if __CUDA_ARCH__ >= 800
+  value = __reduce_max_sync(~0u, value);
+#endif
+  return value;
+}
+
+// `cell` is an address in shared memory, and `by` counts bytes.
+template <int kCount, class C>
+TF_OPS_DEVICE auto Greatest(uint32_t cell, const int (&by)[4]) {
+  const auto open = [&](int k) {
+    return C::Open(*static_cast<const typename C::Cell*>(__cvta_shared_to_generic(cell + by[k])));
+  };
+  auto best = open(0);
+  TF_OPS_UNROLL for (int k = 1; k < kCount; ++k) best = C::Join(best, open(k));
   return best;
 }
 
 template <class C>
 __global__ void __launch_bounds__(kThreads, sizeof(typename C::Item) > 8 ? 1 : 2)
     Kernel(const __grid_constant__ Problem<C> p) {
-  using I = typename C::Item;
+  using I = typename C::Cell;
   using K = typename C::Word;
   extern __shared__ __align__(16) char shared[];
   I* const tables = reinterpret_cast<I*>(shared);
   Origin origin = {blockIdx.x};
   TF_OPS_UNROLL for (int i = kTileAxes - 1; i >= 0; --i) {
-    origin.at[i] = p.tiles[i].Peel(origin.outer) << p.tile.bits[i];
+    origin.at[i] = p.tiles[i].Peel(origin.outer) * p.tile.span(i);
   }
-  I best[kPerThread];
-  TF_OPS_UNROLL for (int u = 0; u < kPerThread; ++u) best[u] = p.coder.Nothing();
+  const uint32_t start = __cvta_generic_to_shared(shared);
+  decltype(C::Open(I{})) best[kPerThread];
+  uint32_t own[kPerThread];
+  TF_OPS_UNROLL for (int u = 0; u < kPerThread; ++u) {
+    best[u] = C::Open(p.coder.Empty());
+    own[u] = start + (p.Cell(threadIdx.x) + p.cell_step[u]) * sizeof(I);
+    asm("" : "+r"(own[u]));
+  }
 
-  const int own = p.Cell(threadIdx.x);
   int table = 0;
   for (int n = 0; n < p.count; ++n) {
     const Instruction step = p.program[n];
     const auto run = [&](auto count) {
+      int by[4];
+      TF_OPS_UNROLL for (int k = 0; k < count.value; ++k) by[k] =
+          Uniform((table + step.by[k]) * sizeof(I));
       if (step.kind == Instruction::kTake) {
-        TF_OPS_UNROLL for (int u = 0; u < kPerThread; ++u) {
-          best[u] =
-              Most(best[u], Greatest<count.value>(tables + table + own + p.cell_step[u], step));
-        }
+        TF_OPS_UNROLL for (int u = 0; u < kPerThread; ++u) best[u] =
+            C::Join(best[u], Greatest<count.value, C>(own[u], by));
         return;
       }
       _Pragma("unroll 4") for (int i = threadIdx.x; i < step.cells; i += kThreads) {
-        tables[p.cells - table + i] = Greatest<count.value>(tables + table + i, step);
+        tables[p.cells - table + i] = C::Close(Greatest<count.value, C>(start + i * sizeof(I), by));
       }
     };
     if (step.kind == Instruction::kLoad) {
-      DispatchBits<K>(p.element_bytes, [&](auto t) {
-        Load<decltype(t)>(p, origin, step, tables + p.cells - table);
-      });
+      C::WithElement(p.element_bytes,
+                     [&](auto t) { Load<decltype(t)>(p, origin, step, tables + p.cells - table); });
     } else if (step.count <= 2) {
       step.count == 1 ? run(std::integral_constant<int, 1>())
                       : run(std::integral_constant<int, 2>());
@@ -155,15 +184,21 @@ __global__ void __launch_bounds__(kThreads, sizeof(typename C::Item) > 8 ? 1 : 2
     at += origin.at[i] * p.out_pitch[i];
     room[i] = Least<Index>(p.tile.out[i] - origin.at[i], INT_MAX) - p.Along(i, threadIdx.x);
   }
-  DispatchBits<K>(p.element_bytes, [&](auto t) {
+  const Index lane_pitch = p.out_pitch[1] << p.tile.bits[1];
+  C::WithElement(p.element_bytes, [&](auto t) {
     using B = decltype(t);
     TF_OPS_UNROLL for (int u = 0; u < kPerThread; ++u) {
       bool inside = u < p.per_thread;
       TF_OPS_UNROLL for (int i = 0; i < kTileAxes; ++i) inside &=
           p.Along(i, u * kThreads) < room[i];
       if (!inside) continue;
-      static_cast<B*>(p.to.values.data)[at + p.out_step[u]] = p.coder.template Element<B>(best[u]);
-      if (sizeof(I) > sizeof(K)) StoreIndex(p.to.indices, at + p.out_step[u], C::Position(best[u]));
+      const I cell = C::Close(best[u]);
+      B* to = static_cast<B*>(p.to.values.data) + at + p.out_step[u];
+      TF_OPS_UNROLL for (int l = 0; l < C::kLanes; ++l, to += lane_pitch) {
+        const B element = p.coder.template Lane<B>(cell, l);
+        if (p.Along(1, u * kThreads) + (l << p.tile.bits[1]) < room[1]) *to = element;
+      }
+      if (sizeof(I) > sizeof(K)) StoreIndex(p.to.indices, at + p.out_step[u], C::Position(cell));
     }
   });
 }
@@ -173,14 +208,14 @@ void Pass(const Gpu& gpu, const Flat& flat, const C& coder, const Selected& from
           const Selected& to) {
   constexpr int kItemBytes = sizeof(typename C::Item);
   const int bytes = SizeOf(to.values.type);
-  const Tile tile(flat, kItemBytes, bytes, SharedMemoryLimit());
+  const Tile tile(flat, C::kLanes, kItemBytes, bytes, SharedMemoryLimit());
   const std::vector<Instruction> program = MakeProgram(flat, tile);
-  Problem<C> p = {coder, tile, from, to, bytes, tile.cells()};
+  Problem<C> p = {coder, tile, {gpu, program}, from, to, bytes, tile.cells()};
   Index blocks = flat.outer, in_pitch = 1, out_pitch = 1, cells = 1;
   int bits = 0;
   for (int i = kTileAxes - 1; i >= 0; --i) {
     if (i < kAxes) p.before[i] = flat.axis[i].before;
-    p.tiles[i] = Divider(CeilDiv(tile.out[i], 1 << tile.bits[i]));
+    p.tiles[i] = Divider(CeilDiv(tile.out[i], tile.span(i)));
     p.table[i] = Divider(cells *= tile.table[i]);
     p.in_pitch[i] = std::exchange(in_pitch, in_pitch * tile.in[i]);
     p.out_pitch[i] = std::exchange(out_pitch, out_pitch * tile.out[i]);
@@ -195,7 +230,6 @@ void Pass(const Gpu& gpu, const Flat& flat, const C& coder, const Selected& from
   p.unit = Divider(tile.unit);
   p.width = flat.axis[2].in;
   p.count = program.size();
-  p.program = Upload(gpu, program);
   Launch(gpu, Kernel<C>, {blocks, kThreads, 2 * p.cells * kItemBytes}, p);
 }
 
@@ -212,8 +246,14 @@ void Run(const Gpu& gpu, const Flat& flat, Array x, Array out, Array indices) {
   RunPasses(gpu, flat, whole ? std::vector{0b111} : axes, {x}, {out, indices},
             [&](const Flat& pass, const Selected& from, const Selected& to) {
               if (lines) return LinePass(gpu, pass, from, to);
-              DispatchCoder(x.type, flat.erode, indices.size, flat.pixels,
-                            [&](const auto& coder) { Pass(gpu, pass, coder, from, to); });
+              const int bytes = indices.size ? 0 : SizeOf(x.type);
+              if (bytes == 1)
+                return Pass(gpu, pass, Packed<uint8_t>{{x.type, flat.erode}}, from, to);
+              if (bytes == 2)
+                return Pass(gpu, pass, Packed<uint16_t>{{x.type, flat.erode}}, from, to);
+              DispatchCoder(x.type, flat.erode, indices.size, flat.pixels, [&](auto coder) {
+                Pass(gpu, pass, Single<decltype(coder)>{coder}, from, to);
+              });
             });
 }
 
@@ -221,6 +261,9 @@ void Run(const Gpu& gpu, const Flat& flat, Array x, Array out, Array indices) {
 }  // namespace cuda::flat
 
 void Morphology(const Gpu& gpu, const Flat& flat, Array x, Array out, Array indices) {
+  if (flat.box &&
+      cuda::StencilMaximum(gpu, flat.outer, flat.inner, flat.axis, flat.erode, x, out, indices))
+    return;
   Flat part = flat;
   // Only a box has temporaries.
   InGroups(gpu, flat.outer, flat.box ? out.size : 0, [&](const Gpu& device, const Group& of) {

@@ -21,7 +21,7 @@ bool Shape(Tile& t, int total, int element_bytes, Index room) {
           table[i] =
               (1 << bits[i]) + (i < kAxes ? Index{t.piece[i] - 1} * (i == 2 ? t.unit : 1) : 0);
           cells *= table[i];
-          tiles *= ((t.out[i] - 1) >> bits[i]) + 1;
+          tiles *= CeilDiv(t.out[i], (i == 1 ? t.lanes : 1) << bits[i]);
         }
         const double run = element_bytes * (table[3] < t.out[3] ? table[3] : table[3] << x);
         const double cost = tiles * cells * (1 + 16 / run);
@@ -88,7 +88,8 @@ class Writer {
 
 }  // namespace
 
-Tile::Tile(const Flat& flat, int item_bytes, int element_bytes, int shared_bytes) {
+Tile::Tile(const Flat& flat, int lanes, int item_bytes, int element_bytes, int shared_bytes)
+    : lanes(lanes) {
   const bool by_element = flat.inner < (flat.axis[2].taps > 1 ? 8 : 1 << 30);
   unit = by_element ? flat.inner : 1;
   for (int i = 0; i < kAxes; ++i) {

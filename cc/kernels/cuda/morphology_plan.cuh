@@ -21,14 +21,16 @@ struct Instruction {
 };
 
 struct Tile {
-  int unit;  // Places on the third axis from one pixel to the next.
+  int lanes;  // A cell serves this many results, from parts of the tile that lie below each other.
+  int unit;   // Places on the third axis from one pixel to the next.
   Index in[kTileAxes], out[kTileAxes];
-  int bits[kTileAxes];   // The tile has 1 << bits results along each axis,
+  int bits[kTileAxes];   // Each part has 1 << bits results along each axis,
   int table[kTileAxes];  // and its table this many cells.
   int piece[kAxes];      // The taps that one table serves.
 
-  Tile(const Flat& flat, int item_bytes, int element_bytes, int shared_bytes);
+  Tile(const Flat& flat, int lanes, int item_bytes, int element_bytes, int shared_bytes);
 
+  TF_OPS_INLINE int span(int axis) const { return (axis == 1 ? lanes : 1) << bits[axis]; }
   int cells() const { return table[0] * table[1] * table[2] * table[3]; }
   // Cells from one tap to the next.
   int step(int axis) const {

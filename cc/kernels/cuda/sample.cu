@@ -1,16 +1,24 @@
 // The sampling kernels that gather. Threads lie along the channels, so that each sampled pixel is
 // one contiguous read; neighbouring pixels sample overlapping squares, which meet in the cache.
+#include "cc/kernels/cuda/lookahead.cuh"
 #include "cc/kernels/cuda/sample.cuh"
 
 namespace tf_ops {
 namespace cuda {
 namespace {
 
+// A flow seldom moves a pixel far, so warping reads its images roughly in order.
+Lookahead Ahead(const Sampling& s, Array image, Blocks blocks) {
+  return s.relative ? Lookahead(image, blocks.count) : Lookahead();
+}
+
 // 1 << shift lanes share a pixel's 2 x 2 cells. With radius 0 those are all, and are blended here.
 template <class T, int N>
 __global__ void DotKernel(const __grid_constant__ Sampler<T> s, const Pack<T, N>* a,
-                          const Pack<T, N>* b, int shift, Divider blocks, Wide<T>* dots, T* out) {
+                          const Pack<T, N>* b, int shift, Divider blocks, Wide<T>* dots, T* out,
+                          Lookahead a_ahead, Lookahead b_ahead) {
   using W = Wide<T>;
+  a_ahead.Fetch(), b_ahead.Fetch();
   const int lane = threadIdx.x & ((1 << shift) - 1), packs = s.grid.channels / N;
   Index rest = ThreadIndex() >> shift;
   const int i = 2 * blocks.Peel(rest), j = 2 * blocks.Peel(rest);
@@ -63,8 +71,9 @@ void Dot(const Gpu& gpu, const Sampler<T>& s, Array a, Array b, Array out, Pack<
   int shift = 0;
   while (shift < 3 && s.grid.channels / N >= (N > 1 ? 2 : 4) << shift) ++shift;
   W* dots = s.radius ? static_cast<W*>(gpu.Scratch(s.pixels * s.cells() * sizeof(W))) : nullptr;
-  Launch(gpu, DotKernel<T, N>, Threads(s.pixels * s.cells() / 4 << shift), s, a.as<Pack<T, N>>(),
-         b.as<Pack<T, N>>(), shift, Divider(s.side() / 2), dots, out.as<T>());
+  const Blocks blocks = Threads(s.pixels * s.cells() / 4 << shift);
+  Launch(gpu, DotKernel<T, N>, blocks, s, a.as<Pack<T, N>>(), b.as<Pack<T, N>>(), shift,
+         Divider(s.side() / 2), dots, out.as<T>(), Ahead(s, a, blocks), Ahead(s, b, blocks));
   if (!dots) return;
   Launch(gpu, BlendKernel<T>, Threads(out.size), s, dots, Divider(s.side() - 1),
          Divider(s.derivative_count), out.as<T>());
@@ -73,8 +82,9 @@ void Dot(const Gpu& gpu, const Sampler<T>& s, Array a, Array b, Array out, Pack<
 // A thread takes every `lanes`th pack of a pixel. Without `shares` it warps: radius 0, weight 1.
 template <class T, int N, bool kWarp>
 __global__ void SumKernel(const __grid_constant__ Sampler<T> s, const Wide<T>* shares,
-                          const Pack<T, N>* b, Divider lanes, Pack<T, N>* out) {
+                          const Pack<T, N>* b, Divider lanes, Pack<T, N>* out, Lookahead ahead) {
   using W = Wide<T>;
+  ahead.Fetch();
   Index p = ThreadIndex();
   const int lane = lanes.Peel(p), packs = s.grid.channels / N, side = kWarp ? 2 : s.side();
   if (p >= s.pixels) return;
@@ -109,9 +119,10 @@ __global__ void SumKernel(const __grid_constant__ Sampler<T> s, const Wide<T>* s
 template <class T, int N>
 void Sum(const Gpu& gpu, const Sampler<T>& s, Array weights, Array b, Array out, Pack<T, N>) {
   const Index packs = s.grid.channels / N, lanes = N == 1 && packs < 8 ? 1 : packs;
-  Launch(gpu, weights.size ? SumKernel<T, N, false> : SumKernel<T, N, true>,
-         Threads(s.pixels * lanes), s, weights.size ? CellWeights(gpu, s, weights) : nullptr,
-         b.as<Pack<T, N>>(), Divider(lanes), out.as<Pack<T, N>>());
+  const Blocks blocks = Threads(s.pixels * lanes);
+  Launch(gpu, weights.size ? SumKernel<T, N, false> : SumKernel<T, N, true>, blocks, s,
+         weights.size ? CellWeights(gpu, s, weights) : nullptr, b.as<Pack<T, N>>(), Divider(lanes),
+         out.as<Pack<T, N>>(), Ahead(s, b, blocks));
 }
 
 }  // namespace

@@ -32,6 +32,14 @@ struct Sampler : Sampling {
     return Locate(x, y, u, v);
   }
 
+  // With radius 0: what a pixel's weights put on its four cells.
+  TF_OPS_DEVICE Pack<W, 4> Corners(const Spot<W>& spot, const T* weights) const {
+    Pack<W, 4> shares;
+    TF_OPS_UNROLL for (int u = 0; u < 4; ++u) shares[u] =
+        CellWeight(spot, weights, u % 2, u / 2, 1);
+    return shares;
+  }
+
   TF_OPS_DEVICE bool Inside(int x, int y) const {
     return Within(x, source.size[2]) && Within(y, source.size[1]);
   }
@@ -51,10 +59,13 @@ __global__ void CellWeightsKernel(const __grid_constant__ Sampler<T> s, const T*
   const T* own = weights + p * s.weight_count();
   const auto spot = s.Find(p);
   Pack<Wide<T>, 4> shares;
-  TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {
-    const int j = kWarp ? u / 2 : side.Divide(first + u);
-    shares[u] = s.CellWeight(spot, own, first + u - j * (kWarp ? 2 : s.side()), j,
-                             kWarp ? 1 : s.side() - 1);
+  if constexpr (kWarp) {
+    shares = s.Corners(spot, own);
+  } else {
+    TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {
+      const int j = side.Divide(first + u);
+      shares[u] = s.CellWeight(spot, own, first + u - j * s.side(), j, s.side() - 1);
+    }
   }
   out[at] = shares;
 }
@@ -68,6 +79,33 @@ const Wide<T>* CellWeights(const Gpu& gpu, const Sampler<T>& s, Array weights) {
          Divider(s.side()), static_cast<Pack<Wide<T>, 4>*>(out));
   return static_cast<Wide<T>*>(out);
 }
+
+// One bin for each corner from which a square can touch the source, and a last for the rest.
+struct Bins {
+  Index width, height, count;
+
+  explicit Bins(const Sampling& s)
+      : width(s.source.size[2] + s.side() - 1),
+        height(s.source.size[1] + s.side() - 1),
+        count(s.source.batch * width * height) {}
+
+  // The bin of the squares whose last cell is (x, y).
+  TF_OPS_DEVICE uint32_t At(Index n, int x, int y) const { return (n * height + y) * width + x; }
+
+  template <class W>
+  TF_OPS_DEVICE uint32_t Of(Index n, const Spot<W>& spot, int side) const {
+    const int x = spot.x + side - 1, y = spot.y + side - 1;
+    return Within(x, width) && Within(y, height) ? At(n, x, y) : count;
+  }
+};
+
+// In spreading, a thread takes one wide pack of a pixel's channels, or up to four single ones.
+template <int N>
+constexpr int kPacks = N > 1 ? 1 : 4;
+
+// SampleSpread. Gives false, and does nothing, unless it takes such a radius and type.
+bool SpreadToCorners(const Gpu& gpu, const Sampling& s, Array weights, Array a, Array coords,
+                     Array out);
 
 // Calls f(Pack<T, N>()) with the widest pack of channels that the tensors allow.
 template <class F>

@@ -8,27 +8,13 @@ namespace tf_ops {
 namespace cuda {
 namespace {
 
-// One bin for each corner from which a square can touch the source, and a last for the rest.
-struct Bins {
-  Index width, height, count;
-
-  explicit Bins(const Sampling& s)
-      : width(s.source.size[2] + s.side() - 1),
-        height(s.source.size[1] + s.side() - 1),
-        count(s.source.batch * width * height) {}
-
-  // The bin of the squares whose last cell is (x, y).
-  TF_OPS_DEVICE uint32_t At(Index n, int x, int y) const { return (n * height + y) * width + x; }
-};
-
 template <class T>
 __global__ void KeyKernel(const Sampler<T> s, const Bins bins, uint32_t* keys, uint32_t* pixels) {
   const Index p = ThreadIndex();
   if (p >= s.pixels) return;
   Index n = p;
   const auto spot = s.Find(n);
-  const int x = spot.x + s.side() - 1, y = spot.y + s.side() - 1;
-  keys[p] = Within(x, bins.width) && Within(y, bins.height) ? bins.At(n, x, y) : bins.count;
+  keys[p] = bins.Of(n, spot, s.side());
   pixels[p] = p;
 }
 
@@ -67,10 +53,6 @@ Sorted Sort(const Gpu& gpu, const Sampler<T>& s, const Bins& bins) {
   return {keys.Current(), pixels.Current(), words + 4 * count};
 }
 
-// A thread takes one wide pack of a pixel's channels, or up to four single ones.
-template <int N>
-constexpr int kPacks = N > 1 ? 1 : 4;
-
 template <class T, int N>
 __global__ void SpreadKernel(const Sorted sorted, const Bins bins, int side, const Wide<T>* shares,
                              const Pack<T, N>* a, Index pixels, int packs, Divider lanes,
@@ -103,8 +85,6 @@ __global__ void SpreadKernel(const Sorted sorted, const Bins bins, int side, con
 template <class T, int N>
 void Spread(const Gpu& gpu, const Sampler<T>& s, Array weights, Array a, Array out, Pack<T, N>) {
   const Bins bins(s);
-  Require(Most(bins.count, s.pixels) < INT_MAX, "on a GPU, the images must have fewer than ",
-          INT_MAX, " pixels in all, got ", Most(bins.count, s.pixels));
   const Index pixels = out.size / s.grid.channels, packs = s.grid.channels / N;
   const Divider lanes(CeilDiv(packs, kPacks<N>));
   Launch(gpu, SpreadKernel<T, N>, Threads(pixels * lanes.divisor), Sort(gpu, s, bins), bins,
@@ -118,6 +98,10 @@ void Spread(const Gpu& gpu, const Sampler<T>& s, Array weights, Array a, Array o
 void SampleSpread(const Gpu& gpu, const Sampling& s, Array weights, Array a, Array coords,
                   Array out) {
   if (a.size == 0) return Zero(gpu, out);
+  const Index most = Most(cuda::Bins(s).count, coords.size / 2);
+  Require(most < INT_MAX, "on a GPU, the images must have fewer than ", INT_MAX,
+          " pixels in all, got ", most);
+  if (cuda::SpreadToCorners(gpu, s, weights, a, coords, out)) return;
   cuda::DispatchPack(s.grid.channels, out, a, [&](auto pack) {
     cuda::Spread(gpu, cuda::Sampler<typename decltype(pack)::Element>(s, coords), weights, a, out,
                  pack);

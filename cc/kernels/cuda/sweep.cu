@@ -3,13 +3,12 @@
 namespace tf_ops::cuda {
 namespace {
 
-constexpr int kLongestBand = 8;
 // Bands get shorter where there would be too few threads to fill a large GPU twice.
 constexpr Index kEnoughThreads = 1 << 19;
 
 }  // namespace
 
-Grid MakeGrid(const Window& w, bool backward, bool dense, int rows, const Codes& codes) {
+Grid MakeGrid(const Window& w, bool backward, bool dense, int rows, int most, const Codes& codes) {
   const Image &to = backward ? w.in : w.out, &from = backward ? w.out : w.in;
   Grid g = {{w.axis[0], backward},
             {w.axis[1], backward},
@@ -23,8 +22,7 @@ Grid MakeGrid(const Window& w, bool backward, bool dense, int rows, const Codes&
   const Index packs = dense ? g.inner / kLanes : g.inner;
   const Index per_row =
       packs * to.size[2] * to.size[0] * (dense ? g.outer : CeilDiv(g.outer, kLanes));
-  const Index longest =
-      Least<Index>(Most<Index>(per_row * to.size[1] / kEnoughThreads, 1), kLongestBand);
+  const Index longest = Least<Index>(Most<Index>(per_row * to.size[1] / kEnoughThreads, 1), most);
   g.band = RoundUp(CeilDiv(to.size[1], CeilDiv(to.size[1], longest)), rows);
   const Index bands = CeilDiv(to.size[1], g.band);
   g.threads = per_row * bands;

@@ -6,7 +6,7 @@
 
 #include <initializer_list>
 
-#include "cc/kernels/cuda/common.cuh"
+#include "cc/kernels/cuda/lookahead.cuh"
 #include "cc/kernels/walk.h"
 #include "cc/kernels/winners.h"
 
@@ -17,23 +17,28 @@ constexpr int kLanes = 4, kSharingRows = 4, kSharingThreads = 128;
 template <class T>
 using Quad = Pack<T, kLanes>;
 
-// Where a thread's four elements are in a tensor.
-template <bool kDense>
+// Where a thread's four elements are in a tensor: at `at` and an `offset` within the image.
+template <bool kDense, class Offset>
 struct Place {
   Index at, lane_pitch;
   int live;  // Lanes past the last image repeat it, and are not stored.
+  Offset offset;
 
-  TF_OPS_DEVICE Place operator+(Index offset) const { return {at + offset, lane_pitch, live}; }
+  TF_OPS_DEVICE Place operator+(Offset more) const { return {at, lane_pitch, live, offset + more}; }
+
+  template <class T>
+  TF_OPS_DEVICE T* Lane(T* tensor, int v) const {
+    tensor += at + v * lane_pitch;
+    return sizeof(Offset) == 4 ? Advance(tensor, offset) : tensor + offset;
+  }
 
   template <class T>
   TF_OPS_DEVICE Quad<T> Load(const T* tensor) const {
     Quad<T> q;
     if constexpr (kDense) {
-      q = Read(reinterpret_cast<const Quad<T>*>(tensor + at));
+      q = Read(reinterpret_cast<const Quad<T>*>(Lane(tensor, 0)));
     } else {
-      TF_OPS_UNROLL for (int v = 0; v < kLanes; ++v) {
-        q[v] = Read(tensor + Least(v, live - 1) * lane_pitch + at);
-      }
+      TF_OPS_UNROLL for (int v = 0; v < kLanes; ++v) q[v] = Read(Lane(tensor, Least(v, live - 1)));
     }
     return q;
   }
@@ -41,10 +46,10 @@ struct Place {
   template <class T>
   TF_OPS_DEVICE void Store(T* tensor, const Quad<T>& q) const {
     if constexpr (kDense) {
-      *reinterpret_cast<Quad<T>*>(tensor + at) = q;
+      *reinterpret_cast<Quad<T>*>(Lane(tensor, 0)) = q;
     } else {
       TF_OPS_UNROLL for (int v = 0; v < kLanes; ++v) {
-        if (v < live) (tensor + v * lane_pitch)[at] = q[v];
+        if (v < live) *Lane(tensor, v) = q[v];
       }
     }
   }
@@ -55,9 +60,9 @@ struct Point {
 };
 
 // One source of a destination. Steps past the end of a border window repeat its last source.
-template <class Weight>
+template <class Offset, class Weight>
 struct Step {
-  Index offset;
+  Offset offset;
   int code;
   bool repeated;
   Weight weight;
@@ -72,6 +77,8 @@ struct Step {
 struct BasicFold {
   // Whether to load each source once for several rows of destinations. Load then gets no code.
   using SharesLoads = std::true_type;
+  // Whether there is so little to do for each byte that the loads alone keep memory busy.
+  static constexpr bool Cheap() { return false; }
 
   static TF_OPS_DEVICE int Weight(int, int) { return 1; }
 };
@@ -83,13 +90,14 @@ struct Grid {
   Index to_pitch[kAxes], from_pitch[kAxes];  // Of images, planes and rows.
   Divider packs, width, bands, depth, filters;
   int band;  // Rows for each thread.
+  Lookahead ahead;
 };
 
 // A thread's share: rows [y0, y1) of one column of one plane.
-template <bool kBackward, bool kDense>
+template <bool kBackward, bool kDense, class Offset>
 struct Column {
   int z, y0, y1, x;
-  Place<kDense> to, from;
+  Place<kDense, Offset> to, from;
   Quad<Index> channel;
   Reach rz, rx;
 
@@ -119,9 +127,9 @@ struct Column {
     const Walk& w = kAxis == 0 ? g.z : kAxis == 1 ? g.y : g.x;
     const int taken = Least(i, r.count - 1), source = r.first + taken * w.step;
     const int tap = r.tap + (kBackward ? taken * w.tap_step : taken);
-    const Index pitch = kAxis == 2 ? g.inner : g.from_pitch[(kAxis + 1) % kAxes];
-    return Step<decltype(fold.Weight(0, 0))>{source * pitch, tap * g.codes.step[kAxis], taken != i,
-                                             fold.Weight(kAxis, source)};
+    const Offset pitch = kAxis == 2 ? g.inner : g.from_pitch[(kAxis + 1) % kAxes];
+    return Step<Offset, decltype(fold.Weight(0, 0))>{source * pitch, tap * g.codes.step[kAxis],
+                                                     taken != i, fold.Weight(kAxis, source)};
   }
 };
 
@@ -133,12 +141,14 @@ struct Column {
 //   Weight(axis, source), a factor of Step::weight
 // This kernel takes one destination at a time. kY x kX sources are loaded together. Without kLoop
 // no plane of a window has more, and with kY > 1 no row has.
-template <bool kBackward, bool kDense, int kY, int kX, bool kLoop, class Fold>
+template <bool kBackward, bool kDense, int kY, int kX, bool kLoop, class Fold,
+          class Offset = uint32_t>
 __global__ void __launch_bounds__(256)
     SweepKernel(const __grid_constant__ Grid g, const __grid_constant__ Fold fold) {
   constexpr bool kLoopX = kLoop && kY == 1;
+  g.ahead.Fetch();
   if (ThreadIndex() >= g.threads) return;
-  using C = Column<kBackward, kDense>;
+  using C = Column<kBackward, kDense, Offset>;
   const C c(g);
   const auto first_plane = C::template Along<0>(g, fold, c.rz, 0);
   using Part = std::decay_t<decltype(first_plane)>;
@@ -179,8 +189,9 @@ __global__ void __launch_bounds__(256)
 template <bool kBackward, bool kDense, int kY, int kX, class Fold>
 __global__ void __launch_bounds__(kSharingThreads, 4)
     SharingKernel(const __grid_constant__ Grid g, const __grid_constant__ Fold fold) {
+  g.ahead.Fetch();
   if (ThreadIndex() >= g.threads) return;
-  using C = Column<kBackward, kDense>;
+  using C = Column<kBackward, kDense, uint32_t>;
   const C c(g);
   const Walk& w = g.y;
   const auto first_plane = C::template Along<0>(g, fold, c.rz, 0);
@@ -210,8 +221,8 @@ __global__ void __launch_bounds__(kSharingThreads, 4)
           decltype(fold.Load(c.from, c.channel, 0)) items[kY][kX];
           TF_OPS_UNROLL for (int r = 0; r < kY; ++r) {
             const int source = Least(r0 + r, end - 1);
-            const Part row =
-                plane + Part{source * g.from_pitch[2], 0, false, fold.Weight(1, source)};
+            const Part row = plane + Part{static_cast<uint32_t>(source * g.from_pitch[2]), 0, false,
+                                          fold.Weight(1, source)};
             TF_OPS_UNROLL for (int i = 0; i < kX; ++i) {
               steps[r][i] =
                   row + (kY == 1 ? C::template Along<2>(g, fold, c.rx, i0 + i) : columns[i]);
@@ -239,8 +250,8 @@ __global__ void __launch_bounds__(kSharingThreads, 4)
   }
 }
 
-// A thread's band is a whole number of `rows`.
-Grid MakeGrid(const Window& w, bool backward, bool dense, int rows, const Codes& codes);
+// A thread's band is a whole number of `rows`, and about `most` if that leaves enough threads.
+Grid MakeGrid(const Window& w, bool backward, bool dense, int rows, int most, const Codes& codes);
 
 // A window along the rows alone, as one down the columns of each row turned on end, whose
 // neighbours can then share their loads. Any other window comes back as it is.
@@ -251,16 +262,22 @@ template <class T>
 constexpr bool kIsTuned = std::is_same_v<Wide<T>, float>;
 
 template <bool kBackward, bool kDense, class Fold>
-void TunedSweep(const Gpu& gpu, const Window& w, const Codes& codes, const Fold& fold) {
+void TunedSweep(const Gpu& gpu, const Window& w, const Codes& codes, const Fold& fold,
+                Array source) {
   const Walk y(w.axis[1], kBackward), x(w.axis[2], kBackward);
   const int across = x.max_steps(), steps = Most(y.max_steps(), across);
+  // A strided window that is deep, or cheap to fold, waits on memory: it wants many short threads.
+  const bool strided = !kBackward && y.stride > 1 && steps <= 3;
+  const bool sparse = strided && (w.axis[0].taps > 1 || (kDense && Fold::Cheap()));
+  const int band = sparse ? 1 : kSharingRows * (strided ? 1 : kBackward && y.stride > 1 ? 4 : 2);
   if constexpr (Fold::SharesLoads::value) {
-    if (y.dilation == 1 && y.taps > y.stride && y.destinations() > 1) {
+    if (!sparse && y.dilation == 1 && y.taps > y.stride && y.destinations() > 1) {
       const auto kernel = across == 1   ? SharingKernel<kBackward, kDense, 4, 1, Fold>
                           : across == 2 ? SharingKernel<kBackward, kDense, 3, 2, Fold>
                           : across == 3 ? SharingKernel<kBackward, kDense, 2, 3, Fold>
                                         : SharingKernel<kBackward, kDense, 1, 4, Fold>;
-      const Grid g = MakeGrid(w, kBackward, kDense, kSharingRows, codes);
+      Grid g = MakeGrid(w, kBackward, kDense, kSharingRows, band, codes);
+      g.ahead = {source, CeilDiv(g.threads, kSharingThreads)};
       return Launch(gpu, kernel, {CeilDiv(g.threads, kSharingThreads), kSharingThreads}, g, fold);
     }
   }
@@ -271,7 +288,8 @@ void TunedSweep(const Gpu& gpu, const Window& w, const Codes& codes, const Fold&
   if constexpr (kBackward) {
     if (steps <= 1) kernel = SweepKernel<kBackward, kDense, 1, 1, false, Fold>;
   }
-  const Grid g = MakeGrid(w, kBackward, kDense, 1, codes);
+  Grid g = MakeGrid(w, kBackward, kDense, 1, band, codes);
+  if (!Fold::Cheap()) g.ahead = {source, CeilDiv(g.threads, 256)};
   Launch(gpu, kernel, {CeilDiv(g.threads, 256), 256}, g, fold);
 }
 
@@ -281,13 +299,14 @@ void Sweep(const Gpu& gpu, const Window& w, const Codes& codes, const Fold& fold
   if constexpr (kTuned) {
     bool dense = w.in.inner() % kLanes == 0;
     for (const Array& array : arrays) dense &= Aligned(array, kLanes);
-    dense ? TunedSweep<kBackward, true>(gpu, w, codes, fold)
-          : TunedSweep<kBackward, false>(gpu, w, codes, fold);
-  } else {
-    const Grid g = MakeGrid(w, kBackward, false, 1, codes);
-    Launch(gpu, SweepKernel<kBackward, false, 1, 1, true, Fold>, {CeilDiv(g.threads, 256), 256}, g,
-           fold);
+    if (Most(w.in.outer_pitch(), w.out.outer_pitch()) <= UINT_MAX) {
+      return dense ? TunedSweep<kBackward, true>(gpu, w, codes, fold, *arrays.begin())
+                   : TunedSweep<kBackward, false>(gpu, w, codes, fold, *arrays.begin());
+    }
   }
+  const Grid g = MakeGrid(w, kBackward, false, 1, 2 * kSharingRows, codes);
+  Launch(gpu, SweepKernel<kBackward, false, 1, 1, true, Fold, Index>,
+         {CeilDiv(g.threads, 256), 256}, g, fold);
 }
 
 // An output's winners, converted from and to codes.
@@ -320,12 +339,6 @@ struct WinnerArray {
     return code;
   }
 };
-
-// The first NaN beats everything.
-template <class W>
-TF_OPS_DEVICE bool Beats(W value, W best) {
-  return !(value <= best) && best == best;
-}
 
 template <class T>
 TF_OPS_DEVICE Quad<T> Splat(T value) {

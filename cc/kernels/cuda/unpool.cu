@@ -1,10 +1,11 @@
 // Moving elements by indices. Sums repeat bit for bit because they are made of integers: each
 // target learns the largest exponent among its values, which are then added in fixed point at that
 // scale, more exactly than floats would be. Where no two values share a target, a first kernel
-// has already put each in place, and the others return at once.
+// has already put each in place, and the others return at once. Where unpool_near.cu has done the
+// job, they all do.
 #include "cc/kernels/unpool.h"
 
-#include "cc/kernels/cuda/common.cuh"
+#include "cc/kernels/cuda/unpool_near.cuh"
 
 namespace tf_ops {
 namespace cuda {
@@ -69,14 +70,21 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+// Zero, for when only the device knows whether it is needed.
+__global__ void ZeroKernel(uint32_t* out, Index size, const Margins* margins) {
+  if (margins->Near()) return;
+  for (Index i = ThreadIndex(); i < size; i += Index{gridDim.x} * kThreads) out[i] = 0;
+}
+
 // `out` starts as zeros, so an atomic or places a value and reveals an earlier one.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    PlaceKernel(const Routes r, const T* values, Index count, T* out, volatile int* shared) {
+    PlaceKernel(const Routes r, const T* values, Index count, T* out, const Margins* margins,
+                volatile int* shared) {
   using U = std::conditional_t<sizeof(T) == 8, Word, unsigned>;
   constexpr int kPerWord = sizeof(U) / sizeof(T);
   // One thread for the block, because accesses to one address queue up.
-  if (__syncthreads_or(threadIdx.x == 0 && *shared)) return;
+  if (__syncthreads_or(threadIdx.x == 0 && (*shared || (margins && margins->Near())))) return;
   U earlier = 0;
   ForEachRoute(r, count, [&](int, Index i, Index to) {
     const T value = Read(values + i);
@@ -222,13 +230,20 @@ template <class T>
 void Scatter(const Gpu& gpu, const Unpooling& u, Array values, Array indices, Array out) {
   const Routes routes(u, indices);
   const Index outer = u.full.outer(), group = CeilDiv(outer, CeilDiv(out.size, kGroup));
-  const Temporary shared(gpu, DType::kInt32, 1);
+  const Temporary shared(gpu, DType::kInt32, 1 + kAxes);
   const Temporary levels(gpu, DType::kInt32, RoundUp(group * routes.targets, 4));
   const Temporary sums(gpu, DType::kInt64, group * routes.targets * Sums<T>::kLimbs);
   const bool whole_words = out.bytes() % 4 == 0 && Aligned(out, 4);
-  Check(cudaMemsetAsync(shared.data, !whole_words, 4, StreamOf(gpu)));
+  Check(cudaMemsetAsync(shared.data, !whole_words, shared.bytes(), StreamOf(gpu)));
+  Margins* margins = reinterpret_cast<Margins*>(shared.at(1));
+  if (whole_words && UnpoolNear(gpu, u, values, indices, out, margins)) {
+    Launch(gpu, ZeroKernel, Striding(out.size), out.as<uint32_t>(), out.bytes() / 4, margins);
+  } else {
+    margins = nullptr;
+    Zero(gpu, out);
+  }
   Launch(gpu, PlaceKernel<T>, Once(values.size), routes, values.as<T>(), values.size, out.as<T>(),
-         shared.as<int>());
+         margins, shared.as<int>());
 
   const Index runs = CeilDiv(u.pooled.pixels(), kAtOnce);
   for (Index first = 0; first < outer; first += group) {
@@ -255,8 +270,7 @@ void Scatter(const Gpu& gpu, const Unpooling& u, Array values, Array indices, Ar
 }  // namespace cuda
 
 void Unpool(const Gpu& gpu, const Unpooling& u, Array values, Array indices, Array out) {
-  Zero(gpu, out);
-  if (values.size == 0) return;
+  if (values.size == 0) return Zero(gpu, out);
   cuda::DispatchSums(out.type,
                      [&](auto t) { cuda::Scatter<decltype(t)>(gpu, u, values, indices, out); });
 }

@@ -2,6 +2,7 @@
 // have a fixed order without atomics, and no winner is ever used as an address.
 #include "cc/kernels/winners.h"
 
+#include "cc/kernels/cuda/stencil.cuh"
 #include "cc/kernels/cuda/sweep.cuh"
 
 namespace tf_ops {
@@ -107,6 +108,7 @@ void WinnerGather(const Gpu& gpu, const Window& w, Array x, Array winners, Array
 }
 
 void WinnerScatter(const Gpu& gpu, const Window& w, Array values, Array winners, Array out) {
+  if (cuda::StencilScatter(gpu, w, values, winners, out)) return;
   cuda::DispatchSums(values.type, [&](auto t) {
     using T = decltype(t);
     const auto scatter = winners.type == DType::kUint8   ? cuda::Scatter<T, uint8_t>
