@@ -12,12 +12,13 @@ from tf_ops._arguments import Attrs, Sizes, TensorLike
 from tf_ops.ops import dilation, vectorize, winners
 from tf_ops.ops import footprint as footprints
 from tf_ops.ops.pad import MODES, pad
+from tf_ops.ops.pool import scatter
 from tf_ops.ops.unpool import send_back
 from tf_ops.ops.wiring import attrs_of, gradient_of
 
 _BORDERS = {"ignore": "ignore", **MODES}
 _ATTRS = ("ksize", "explicit_paddings", "chords", "erode", "data_format")
-# Dilation by a box this small is max pooling, whose winners scatter faster than indices do.
+# A box this small takes its gradient from max pooling, whose winners scatter faster than indices.
 _FEW_TAPS = 27
 
 
@@ -96,16 +97,25 @@ class _Element:
 
 
 def _flat(x: tf.Tensor, attrs: Attrs) -> tf.Tensor:
-    if not winners.wanted(x):
-        return raw_ops.Morphology(x, **attrs)
-    ksize = attrs["ksize"]
-    if attrs["erode"] or attrs["chords"] or math.prod(ksize) > _FEW_TAPS:
+    if winners.wanted(x) and not _is_small_box(attrs):
         return _with_indices(x, attrs)[0]
+    if winners.wanted(x) and not attrs["erode"]:
+        return _pooled(x, attrs)[0]
+    return raw_ops.Morphology(x, **attrs)
+
+
+def _is_small_box(attrs: Attrs) -> bool:
+    return not attrs["chords"] and math.prod(attrs["ksize"]) <= _FEW_TAPS
+
+
+def _as_window(attrs: Attrs) -> Attrs:
     window = {key: attrs[key] for key in ("explicit_paddings", "data_format")}
-    dtype, strides = winners.winner_type(ksize), [1] * len(ksize)
-    return raw_ops.MaxPoolWithWinners(
-        x, ksize, strides, padding="EXPLICIT", Twinner=dtype, **window
-    )[0]
+    return {**window, "strides": [1] * len(attrs["ksize"]), "padding": "EXPLICIT"}
+
+
+def _pooled(x: tf.Tensor, attrs: Attrs) -> Any:
+    dtype = winners.winner_type(attrs["ksize"])
+    return raw_ops.MaxPoolWithWinners(x, attrs["ksize"], Twinner=dtype, **_as_window(attrs))
 
 
 def _heights(op: str, structure: TensorLike, x: tf.Tensor, rank: int) -> tf.Tensor:
@@ -267,6 +277,9 @@ def _with_indices(x: tf.Tensor, attrs: Attrs) -> Any:
 @gradient_of("MorphologyWithIndices")
 def _gradient(op: tf.Operation, grad: tf.Tensor, *found: Any) -> tf.Tensor:
     x, attrs = op.inputs[0], attrs_of(op, *_ATTRS)
+    if not found and _is_small_box(attrs):
+        won = _pooled(-x if attrs["erode"] else x, attrs)[1]
+        return scatter(grad, x, won, attrs["ksize"], _as_window(attrs))
     indices = op.outputs[1] if found else _with_indices(x, attrs)[1]
     layout = {"spatial_rank": len(attrs["ksize"]), "data_format": attrs["data_format"]}
     return send_back(grad, indices, x, layout)

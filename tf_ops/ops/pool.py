@@ -154,7 +154,7 @@ def _passes(attrs: Attrs) -> list[Attrs]:
     return passes
 
 
-def _scatter(grad: tf.Tensor, x: tf.Tensor, won: Any, ksize: list[int], window: Attrs) -> tf.Tensor:
+def scatter(grad: tf.Tensor, x: tf.Tensor, won: Any, ksize: list[int], window: Attrs) -> tf.Tensor:
     """Sends `grad` back to the maxima of `x`, which are found again if `won` is None."""
     if won is None:
         won = raw_ops.MaxPoolWithWinners(x, ksize, Twinner=winners.winner_type(ksize), **window)[1]
@@ -164,12 +164,12 @@ def _scatter(grad: tf.Tensor, x: tf.Tensor, won: Any, ksize: list[int], window: 
 
 @gradient_of("MaxPool")
 def _max_gradient(op: tf.Operation, grad: tf.Tensor) -> tf.Tensor:
-    return _scatter(grad, op.inputs[0], None, op.get_attr("ksize"), attrs_of(op, *WINDOW))
+    return scatter(grad, op.inputs[0], None, op.get_attr("ksize"), attrs_of(op, *WINDOW))
 
 
 @gradient_of("MaxPoolWithWinners")
 def _max_with_winners_gradient(op: tf.Operation, grad: tf.Tensor, _: Any) -> tf.Tensor:
-    return _scatter(grad, op.inputs[0], op.outputs[1], op.get_attr("ksize"), attrs_of(op, *WINDOW))
+    return scatter(grad, op.inputs[0], op.outputs[1], op.get_attr("ksize"), attrs_of(op, *WINDOW))
 
 
 @gradient_of("MaxPool3DGradGrad")
@@ -178,7 +178,7 @@ def _grad_grad_gradient(op: tf.Operation, grad: tf.Tensor) -> Gradients:
     first = attrs_of(op, "data_format")["data_format"] == "NCDHW"
     window = stock_window(op, None, args.FIRST if first else args.LAST)
     ksize = op.get_attr("ksize")[2:] if first else op.get_attr("ksize")[1:-1]
-    return tf.zeros_like(x), tf.zeros_like(pooled), _scatter(grad, x, None, ksize, window)
+    return tf.zeros_like(x), tf.zeros_like(pooled), scatter(grad, x, None, ksize, window)
 
 
 @gradient_of("AvgPool")
