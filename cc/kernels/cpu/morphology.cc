@@ -189,7 +189,7 @@ class Stream {
     for (I* const last = to + (x1 - x0) * channels; to < last;
          to += run, columns += run, at += inner) {
       for (Index j = 0; j < run; j += S::N) {
-        const auto read = [&](Index p) HWY_ATTR {
+        const auto read = [&](Index p) HWY_ATTR __attribute__((always_inline)) {
           const Index from = at + p * plane_pitch + j;
           const bool own = !S::kIndexed || !carried;
           return selector.Read(from, run - j, own ? columns + j : carried + from,

@@ -1,6 +1,7 @@
 // Routing by winners. Each destination vector looks at every source that could be meant, and
 // keeps those whose winner matches: one comparison per tap, no scattered stores, a fixed order of
-// summation, and no winner is ever used as an address.
+// summation, and no winner is ever used as an address. Where that is many comparisons, or costly
+// ones, scatter-inl.h takes over.
 #include "cc/kernels/winners.h"
 
 #include "cc/kernels/cpu/simd.h"
@@ -9,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "cc/kernels/cpu/winners.cc"
 #include "hwy/foreach_target.h"
 
+#include "cc/kernels/cpu/scatter-inl.h"
 #include "cc/kernels/cpu/sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -66,6 +68,13 @@ struct GatherFold {
   HWY_INLINE void Finish(const State& s, int y, int j, int n) const { out.Put(s.value, y, j, n); }
 };
 
+// Scalar additions cost as much as about a dozen comparisons of eight lanes. With a stride, pixels
+// narrower than a vector make each comparison permute its sources.
+bool ScattersDirectly(const Tiling& t) {
+  constexpr int N = kLanes<float>;
+  return Index{2} * t.y.taps * t.x.taps > 3 * N || (t.x.stride > 1 && t.to.inner() < N);
+}
+
 template <template <class> class Fold, bool kBackward>
 void Route(const Cpu& cpu, const Window& w, Array values, Array winners, Array out) {
   const Tiling tiling(w, kBackward, cpu.Threads());
@@ -77,6 +86,17 @@ void Route(const Cpu& cpu, const Window& w, Array values, Array winners, Array o
       Stage<L> source(cpu, values, tiling.from, kRowsAtOnce * tiling.from_spacing());
       Stage<L> result(cpu, out, tiling.to, kRowsAtOnce * tiling.to_spacing());
       WinnerStage<Int<L>> won(cpu, winners, w);
+      if constexpr (kBackward && sizeof(L) == 4) {
+        if (ScattersDirectly(tiling) && DirectScatter<L>::Takes(tiling, won.codes)) {
+          DirectScatter<L> scatter(cpu, tiling, won.codes);
+          for (Index task; tasks.Next(task);) {
+            const Tile tile = tiling[task];
+            scatter.Run(tile, source.Read(tile.from), won.Read(tile.from), result.Write(tile.to));
+            result.Flush(tile.to);
+          }
+          return;
+        }
+      }
       for (Sweep<Int<L>> sweep(cpu, tiling, won.codes, tasks); sweep.Next();) {
         const Tile& tile = sweep.tile;
         sweep.Windows(Fold<L>{source.Read(tile.from), result.Write(tile.to),
