@@ -174,7 +174,8 @@ def main() -> None:
         return scaling.report(suite, options.device)
     floor = Floor.measure(options.device)
     if options.precision:
-        options.peers, floor.flops = [], math.inf
+        options.peers = [name for name in options.peers if name.startswith(OURS)]
+        floor.flops = math.inf
     peers = [
         pkgutil.resolve_name(f"benchmarks.{kind}")(name, options.device)
         for name, (_, kind) in PEERS.items()

@@ -178,6 +178,7 @@ struct Blocks {
 template <class... Parameters, class... Arguments>
 void Launch(const Gpu& gpu, void (*kernel)(Parameters...), Blocks blocks,
             const Arguments&... arguments) {
+  static_assert((sizeof(Parameters) + ...) <= 4096, "Older drivers take no more.");
   Require(blocks.count <= INT_MAX, "the input is too large for the GPU: it needs ", blocks.count,
           " thread blocks");
   if (blocks.shared_bytes > 48 * 1024) {

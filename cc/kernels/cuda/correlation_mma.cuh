@@ -43,7 +43,7 @@ struct Tiling {
   PhaseTiles tiles;
   int x_bits;  // A tile is 1 << x_bits warps wide.
   int bundle_count, stage_bytes;
-  Table<Bundle, 7> bundles;
+  Table<Bundle, 6> bundles;
 };
 
 // Takes the shape of tile that reads least. `spare_bytes` of shared memory hold two stages.
