@@ -48,6 +48,10 @@ _TOLERANCE = 5e-3
 _ROUNDS, _SLOW_SECONDS = 9, 0.15
 
 
+class Disagreement(Exception):
+    pass
+
+
 @dataclasses.dataclass
 class Result:
     seconds: float
@@ -78,7 +82,7 @@ def _measure(
         got, expected = got.astype(np.float64), expected.astype(np.float64)
         error = np.linalg.norm(got - expected) / np.linalg.norm(expected)
         if not error <= _TOLERANCE:
-            sys.exit(f"{w.name}, {mode}: {peer.name} differs from {OURS} by {error:.2g}")
+            raise Disagreement(f"its result differs from that of {OURS} by {error:.2g}")
     peak = peer.peak_bytes(run)
     if peer.device == "CPU":
         return Result(peer.cpu_seconds(run), peak, sample, lambda: peer.cpu_seconds(run))
@@ -98,10 +102,10 @@ def _compare(
         try:
             if function is not None:
                 results[peer.name] = _measure(peer, w, mode, function, arrays, results.get(OURS))
-        except tf.errors.OpError as error:
+        except (tf.errors.OpError, Disagreement) as error:
             if peer.name.startswith(OURS):
                 raise
-            print(f"{w.name}, {mode}: {peer.name} failed: {error.message:.200}", file=sys.stderr)
+            print(f"{w.name}, {mode}: {peer.name} failed: {error!s:.200}", file=sys.stderr)
     # A CPU's speed drifts with its neighbours' load, so the peers take turns.
     for _ in range(_ROUNDS - 1):
         for name, result in results.items():

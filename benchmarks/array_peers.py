@@ -59,10 +59,13 @@ class SciPy(_Arrays):
             disk = self.place(w.disk[None, ..., None])
             return lambda x: dilation(x, footprint=disk, **outside)
 
+        box = self.place(np.ones([1, w.window, w.window], bool))
+
         def by_channel(x: Any, heights: Any) -> Any:
             out = x.copy()
             for c in range(x.shape[-1]):
-                out[..., c] = dilation(x[..., c], structure=heights[None, ::-1, ::-1, c], **outside)
+                structure = heights[None, ::-1, ::-1, c]
+                out[..., c] = dilation(x[..., c], footprint=box, structure=structure, **outside)
             return out
 
         return by_channel

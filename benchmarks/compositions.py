@@ -1,6 +1,7 @@
 """Ops that a framework lacks, from shifted slices of a padded channels-last image."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -28,10 +29,12 @@ def correlation(w: Workload, pad: Pad, mean: Function, stack: Function) -> Funct
 def dilation(w: Workload, pad: Pad, maximum: Function) -> Function:
     """By a filter if one is passed, and by the workload's flat disk if not."""
     _, height, width, _ = w.shape
+    # NumPy inside the function would stop torch.compile.
+    taps = np.argwhere(w.disk | (not w.footprint)).tolist()
+    reach, lowest = w.window // 2, 0 if w.dtype == "uint8" else -math.inf
 
     def function(image: Any, heights: Any = None) -> Any:
-        image = pad(image, w.window // 2, w.window // 2, 0 if w.dtype == "uint8" else -np.inf)
-        taps = np.argwhere(w.disk | (heights is not None)).tolist()
+        image = pad(image, reach, reach, lowest)
         shifted = (image[:, y : y + height, x : x + width] for y, x in taps)
         if heights is not None:
             shifted = (part + heights[y, x] for part, (y, x) in zip(shifted, taps, strict=True))
@@ -42,6 +45,9 @@ def dilation(w: Workload, pad: Pad, maximum: Function) -> Function:
 
 def repeated_lookups(w: Workload, lookup: Function, coords: Any) -> Any:
     """The last of a forward pass's lookups. As in RAFT, each one's result moves the next."""
+    firsts = range(0, w.output_shape[-1], w.output_shape[-1] // w.levels)
     for _ in range(w.lookups - 1):
-        coords = coords + lookup(coords)[..., :2]
+        volume = lookup(coords)
+        # Some of every level, or XLA would drop the others.
+        coords = coords + sum(volume[..., first : first + 2] for first in firsts)
     return lookup(coords)

@@ -52,7 +52,8 @@ class DirectScatter {
       if (first >= end) continue;
       clear(top + (end - 1) * w.dilation + 1);
       for (int p = 0; p < from.planes; ++p) {
-        const int code = (tile.first_z_tap + p * t_.z.tap_step) * codes_.step[0] + first * RowUnit(t_, codes_);
+        const int code =
+            (tile.first_z_tap + p * t_.z.tap_step) * codes_.step[0] + first * RowUnit(t_, codes_);
         Row(values.Row(p, y), values.ahead, winners.Row(p, y), tile, code, end - first,
             out.patch.Row(0, top + first * w.dilation), w.dilation * out.patch.row_pitch);
       }
@@ -62,7 +63,9 @@ class DirectScatter {
 
  private:
   // From one row's codes to the next's.
-  static int RowUnit(const Tiling& t, const Codes& codes) { return codes.positions ? t.x.in : t.x.taps; }
+  static int RowUnit(const Tiling& t, const Codes& codes) {
+    return codes.positions ? t.x.in : t.x.taps;
+  }
 
   // Where each source's window starts in the tile's row.
   void Plan(const Tile& tile) {
@@ -94,10 +97,12 @@ class DirectScatter {
       for (int j = j0; j < Least(j0 + kBlock, length); j += N) {
         PrefetchFar(values + j + ahead);
         const Vec<I> code = hn::Sub(Load(winners + j), Splat(first_code));
-        const Vec<I> row = hn::ConvertInRangeTo(d, hn::MulAdd(hn::ConvertTo(Tag<float>(), code), inverse, half));
+        const Vec<I> row =
+            hn::ConvertTo(d, hn::MulAdd(hn::ConvertTo(Tag<float>(), code), inverse, half));
         const Vec<I> tap = hn::Sub(code, hn::Mul(row, Splat(unit)));
         const Vec<I> column = hn::Add(Load(lefts + j), hn::Mul(tap, Splat(step)));
-        auto inside = hn::And(hn::And(below(code, rows * unit), hn::Lt(tap, Splat(taps))), below(column, width));
+        auto inside = hn::And(hn::And(below(code, rows * unit), hn::Lt(tap, Splat(taps))),
+                              below(column, width));
         if (length - j < N) inside = hn::And(inside, hn::FirstN(d, length - j));
         Store(hn::Compress(Load(values + j), hn::RebindMask(Tag<L>(), inside)), terms + count);
         Store(hn::Compress(hn::Add(column, hn::Mul(row, Splat(pitch))), inside), offsets + count);
