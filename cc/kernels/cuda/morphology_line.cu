@@ -14,6 +14,11 @@ namespace {
 // An odd number of places for each thread spreads their runs over the banks.
 constexpr int kThreads = 512, kPlaces = 15, kFewestLanes = 4;
 constexpr int kMostTaps = kThreads / kFewestLanes * kPlaces / 2;
+#if __CUDA_ARCH__ == 750
+constexpr int kMostBlocks = 2;  // Its multiprocessors hold 1,024 threads.
+#else
+constexpr int kMostBlocks = 3;
+#endif
 
 template <class C>
 struct Problem {
@@ -70,7 +75,7 @@ TF_OPS_DEVICE void Pass(I (&item)[kPlaces], I* from, int from_step, const I* to,
 }
 
 template <class C>
-__global__ void __launch_bounds__(kThreads, sizeof(typename C::Item) > 4 ? 2 : 3)
+__global__ void __launch_bounds__(kThreads, sizeof(typename C::Item) > 4 ? 2 : kMostBlocks)
     Kernel(const __grid_constant__ Problem<C> p) {
   using I = typename C::Item;
   using K = typename C::Word;
