@@ -100,7 +100,8 @@ def _flat(x: tf.Tensor, attrs: Attrs) -> tf.Tensor:
     if winners.wanted(x) and not _is_small_box(attrs):
         return _with_indices(x, attrs)[0]
     if winners.wanted(x) and not attrs["erode"]:
-        return _pooled(x, attrs)[0]
+        dtype = winners.winner_type(attrs["ksize"])
+        return raw_ops.MaxPoolWithWinners(x, attrs["ksize"], Twinner=dtype, **_as_window(attrs))[0]
     return raw_ops.Morphology(x, **attrs)
 
 
@@ -111,11 +112,6 @@ def _is_small_box(attrs: Attrs) -> bool:
 def _as_window(attrs: Attrs) -> Attrs:
     window = {key: attrs[key] for key in ("explicit_paddings", "data_format")}
     return {**window, "strides": [1] * len(attrs["ksize"]), "padding": "EXPLICIT"}
-
-
-def _pooled(x: tf.Tensor, attrs: Attrs) -> Any:
-    dtype = winners.winner_type(attrs["ksize"])
-    return raw_ops.MaxPoolWithWinners(x, attrs["ksize"], Twinner=dtype, **_as_window(attrs))
 
 
 def _heights(op: str, structure: TensorLike, x: tf.Tensor, rank: int) -> tf.Tensor:
@@ -278,8 +274,7 @@ def _with_indices(x: tf.Tensor, attrs: Attrs) -> Any:
 def _gradient(op: tf.Operation, grad: tf.Tensor, *found: Any) -> tf.Tensor:
     x, attrs = op.inputs[0], attrs_of(op, *_ATTRS)
     if not found and _is_small_box(attrs):
-        won = _pooled(-x if attrs["erode"] else x, attrs)[1]
-        return scatter(grad, x, won, attrs["ksize"], _as_window(attrs))
+        return scatter(grad, -x if attrs["erode"] else x, None, attrs["ksize"], _as_window(attrs))
     indices = op.outputs[1] if found else _with_indices(x, attrs)[1]
     layout = {"spatial_rank": len(attrs["ksize"]), "data_format": attrs["data_format"]}
     return send_back(grad, indices, x, layout)

@@ -7,8 +7,6 @@ namespace tf_ops::cuda {
 namespace mma {
 namespace {
 
-template <class T>
-constexpr int kChunk = kCellBytes / sizeof(T);
 // A table's rows are the warp's pixels, and its columns are the strips' places. The second group's
 // rows start 8 places late, so that an offset's weights lie on one diagonal.
 template <class T>

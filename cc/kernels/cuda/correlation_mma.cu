@@ -60,7 +60,6 @@ TF_OPS_DEVICE void Write(const Problem<T>& p, const Bundle& bundle, const Seat& 
 
 template <class T>
 __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__ Problem<T> p) {
-  constexpr int kChunk = kCellBytes / sizeof(T);
   extern __shared__ __align__(128) char shared[];
   const PhaseTiles& t = p.tiling.tiles;
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
@@ -84,9 +83,9 @@ __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__
   float sum[kStrips][2][4] = {};
   const int channels = __syncthreads_or(strips.present) ? p.a.pitch : 0;
   if (channels) fetch(0, start);
-  for (int c = 0, turn = 0; c < channels; c += kChunk, turn = stage_bytes - turn) {
+  for (int c = 0, turn = 0; c < channels; c += kChunk<T>, turn = stage_bytes - turn) {
     AwaitStage();
-    if (c + kChunk < channels) fetch(c + kChunk, start + stage_bytes - turn);
+    if (c + kChunk<T> < channels) fetch(c + kChunk<T>, start + stage_bytes - turn);
     const auto group = [&](int at, int i, int half) {
       const int unit = UnitAt(lane % 8, 2 * half + lane / 8 % 2);
       return Operands<T>(LoadTwo<false>(start + turn + unit + at + i * kGroup * kCellBytes));

@@ -23,6 +23,9 @@ constexpr int kGroup = 8, kWarpPixels = 2 * kGroup, kStripWidth = 16, kWarps = 8
 constexpr int kStrips = 9, kSlots = 96, kLongestRun = 57;
 // A cell is one pixel of a stage. So many leave an H100 room for two blocks.
 constexpr int kCellBytes = 64, kMostCells = 448, kCellsAtOnce = 32 * kWarps * 16 / kCellBytes;
+// The channels in a cell.
+template <class T>
+constexpr int kChunk = kCellBytes / sizeof(T);
 
 struct Bundle {
   // Pixel p of a group meets entry e of a run at place p + e, counted from the run's first strip.
