@@ -30,6 +30,25 @@ def test_reduced_precision(dtype):
         check_against_reference(ROW, case, inputs, LAYOUTS[seed % 2], whole_gradient=True)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ([1, 11, 41, 65], dict(max_displacement=(4, 20), stride=2)),
+        ([2, 6, 19, 264], dict(max_displacement=(1, 12))),
+        ([1, 3, 9, 72], dict(max_displacement=(5, 4))),
+        ([1, 7, 18, 72], dict(offsets=[(y, x) for y in (3, 2, 1) for x in (2, 1, 0, -1)])),
+        ([1, 2, 5, 18, 72], dict(offsets=[(1, y, x) for y in (0, 1) for x in (0, 1)])),
+    ],
+)
+@pytest.mark.usefixtures("device", "tf32")
+def test_a_rectangle_of_offsets_with_many_channels(dtype, layout, shape, options):
+    case = Case([shape] * 2, options | dict(normalize="sum"))
+    inputs = arrays(case, dtype, 0, ties=True)
+    check_against_reference(ROW, case, inputs, layout, whole_gradient=True)
+
+
 @pytest.mark.usefixtures("tf32")
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_tf32_follows_the_switch_and_rounds_to_nearest(device, jit_compile):
@@ -49,13 +68,16 @@ def test_tf32_follows_the_switch_and_rounds_to_nearest(device, jit_compile):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
 @pytest.mark.parametrize("of_b", [False, True])
+@pytest.mark.parametrize("channels", [3, 96])
 @pytest.mark.usefixtures("device", "tf32")
-def test_an_infinity_reaches_only_the_gradients_that_it_is_part_of(dtype, of_b):
-    reach = 5
-    other = np.ones([1, 40, 3], np.float32)
-    other[0, 20, 1] = np.inf
+def test_an_infinity_reaches_only_the_gradients_that_it_is_part_of(dtype, of_b, channels):
+    other = np.ones([1, 6, 40, channels], np.float32)
+    other[0, 3, 20, 1] = np.inf
     gradient = tf_ops.raw_ops.CorrelationGradB if of_b else tf_ops.raw_ops.CorrelationGradA
-    offsets = list(range(-reach, reach + 1))
-    got = gradient(tf.ones([1, 40, len(offsets)], dtype), tf.cast(other, dtype), offsets, 1, "sum")
-    expected = [other[0, max(x - reach, 0) : x + reach + 1].sum(0) for x in range(40)]
+    offsets = (np.indices([3, 11]).reshape(2, -1).T - [1, 5]).ravel().tolist()
+    got = gradient(tf.ones([1, 6, 40, 33], dtype), tf.cast(other, dtype), offsets, 2, "sum")
+    expected = [
+        [other[0, max(y - 1, 0) : y + 2, max(x - 5, 0) : x + 6].sum((0, 1)) for x in range(40)]
+        for y in range(6)
+    ]
     np.testing.assert_array_equal(tf.cast(got[0], tf.float32), expected)

@@ -190,13 +190,20 @@ class Draw {
   }
 
   Job CorrelationJob() {
-    const Image image = AnyImage();
+    const bool rectangle = Coin();
+    const Image image =
+        AnyImage(Pick({1, 2, 2, 3}), Coin(), rectangle ? Pick({0, 65, 96, 272}) : 0);
     Ints offsets;
-    const Index step = Pick({1, 1, -1, 2, 3}), length = Between(1, Pick({1, 9, 50}));
+    const Index step = Pick({1, 1, -1, 2, 3}), length = Between(1, Pick({1, 9, 25, 50}));
+    Ints start;
     for (Index runs = Between(1, 6); runs > 0; --runs) {
-      const Index start[] = {Between(-2, 2), Between(-5, 5), Between(-20, 5)};
+      if (rectangle && !start.empty()) {
+        start[1] += step;
+      } else {
+        start = {Between(-2, 2), Between(-5, 5), Between(-20, 5)};
+      }
       for (Index i = 0; i < length; ++i) {
-        offsets.insert(offsets.end(), start + kAxes - image.rank, start + kAxes);
+        offsets.insert(offsets.end(), start.end() - image.rank, start.end());
         offsets.back() += i * step;
       }
     }
@@ -256,8 +263,8 @@ class Draw {
   }
 
   Image AnyImage() { return AnyImage(Pick({1, 2, 2, 3}), Coin()); }
-  Image AnyImage(int rank, bool channels_first) {
-    const Index channels = Pick({1, 1, 2, 3, 4, 5, 8, 16, 20, 33, 64, 130});
+  Image AnyImage(int rank, bool channels_first, Index channels = 0) {
+    if (channels == 0) channels = Pick({1, 1, 2, 3, 4, 5, 8, 16, 20, 33, 64, 130});
     Image image = {Between(1, 3), channels, {1, 1, 1}, rank, channels_first};
     Index room = Pick({200, 2000, 30000}) / channels + 1;
     for (int i = kAxes - 1; i >= kAxes - rank; --i) {

@@ -173,7 +173,27 @@ struct Blocks {
   Index count;
   int threads;
   int shared_bytes = 0;
+  bool early = false;
 };
+
+// Early blocks may start while the kernel before them ends, which saves a few microseconds. Every
+// thread must call AwaitInputs before it reads or writes global memory; a prefetch need not wait.
+constexpr bool kEarly = true;
+
+TF_OPS_DEVICE void AwaitInputs() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// The architecture that a kernel was compiled for, which may be older than the device's.
+template <class Kernel>
+int ArchitectureOf(Kernel* kernel) {
+  cudaFuncAttributes attributes;
+  Check(cudaFuncGetAttributes(&attributes, kernel));
+  return attributes.ptxVersion;
+}
 
 template <class... Parameters, class... Arguments>
 void Launch(const Gpu& gpu, void (*kernel)(Parameters...), Blocks blocks,
@@ -186,8 +206,12 @@ void Launch(const Gpu& gpu, void (*kernel)(Parameters...), Blocks blocks,
     Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                SharedMemoryLimit()));
   }
-  kernel<<<blocks.count, blocks.threads, blocks.shared_bytes, StreamOf(gpu)>>>(arguments...);
-  Check(cudaGetLastError());
+  cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = {dim3(blocks.count), dim3(blocks.threads),
+                               static_cast<size_t>(blocks.shared_bytes), StreamOf(gpu), &early};
+  config.numAttrs = blocks.early && ArchitectureOf(kernel) >= 90;
+  Check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
 TF_OPS_DEVICE Index ThreadIndex() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }

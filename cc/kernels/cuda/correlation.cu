@@ -146,6 +146,7 @@ __global__ void __launch_bounds__(32 * kWarps, 1)
   using W = Wide<T>;
   extern __shared__ __align__(16) char shared[];
   Cell<T>* const stages = reinterpret_cast<Cell<T>*>(shared);
+  AwaitInputs();
   Index tile = blockIdx.x;
   const Bundle& bundle = p.bundles[p.bundle_count.Peel(tile)];
   const PhaseTiles::Corner corner = p.tiles[tile];
@@ -230,7 +231,8 @@ void CorrelateAs(const Gpu& gpu, const Correlation& c, Array a, Array b, Array o
                         quad_shift,
                         cells};
   const int shared = Most<int>(bytes(quad_shift), kResults * sizeof(Wide<T>));
-  Launch(gpu, CorrelateKernel<T>, {p.tiles.count * p.bundle_count.divisor, 32 * warps, shared}, p);
+  Launch(gpu, CorrelateKernel<T>,
+         {p.tiles.count * p.bundle_count.divisor, 32 * warps, shared, kEarly}, p);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 // channels; a thread keeps 8 pixels x 4 channels in registers and slides along each run. Sources
 // come through the first-level cache, where the block's other warps, on the rows below, have just
 // put them. A run's weights are turned through shared memory, to be read as broadcasts.
-#include "cc/kernels/cuda/correlation_mma.cuh"
+#include "cc/kernels/cuda/correlation_grad_mma.cuh"
 
 namespace tf_ops {
 namespace cuda {
@@ -33,6 +33,7 @@ __global__ void __launch_bounds__(32 * kWarps, sizeof(T) == 8 ? 1 : 2)
   __shared__ __align__(16) W all_weights[kWarps][kRun][kWeightPitch];
   const PhaseTiles& t = p.tiles;
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  AwaitInputs();
   Index rest = blockIdx.x;
   const Index c = p.channel_tiles.Peel(rest) * kChannels + lane % 8 * 4;
   if (rest * kWarps + warp >= t.count) return;
@@ -114,7 +115,7 @@ void GradAs(const Gpu& gpu, const Correlation& c, bool of_b, Array grad, Array o
                         image.inner() % 4 == 0 && Aligned(out, 4),
                         Divider(CeilDiv(image.channels, kChannels))};
   Launch(gpu, GradKernel<T>,
-         {CeilDiv(p.tiles.count, kWarps) * p.channel_tiles.divisor, 32 * kWarps}, p);
+         {CeilDiv(p.tiles.count, kWarps) * p.channel_tiles.divisor, 32 * kWarps, 0, kEarly}, p);
 }
 
 }  // namespace
@@ -125,8 +126,10 @@ void CorrelationGrad(const Gpu& gpu, const Correlation& c, bool of_b, Array grad
   // In TF32, tensor cores pay only for runs that this kernel would take in pieces.
   const auto long_run = [](const Run& run) { return run.count > cuda::kRun; };
   const bool pays = SizeOf(out.type) == 2 || std::any_of(c.runs.begin(), c.runs.end(), long_run);
-  if (pays && cuda::UsesTensorCores(gpu, c, out.type))
-    return cuda::CorrelationGradMma(gpu, c, of_b, grad, other, out);
+  if (cuda::UsesTensorCores(gpu, c, out.type)) {
+    if (cuda::mma::GradByRows(gpu, c, of_b, grad, other, out)) return;
+    if (pays) return cuda::CorrelationGradMma(gpu, c, of_b, grad, other, out);
+  }
   cuda::DispatchFloats(out.type,
                        [&](auto t) { cuda::GradAs<decltype(t)>(gpu, c, of_b, grad, other, out); });
 }

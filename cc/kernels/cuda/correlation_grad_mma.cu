@@ -1,33 +1,31 @@
-// Both gradients of a correlation on tensor cores. A block takes one tile, and up to 128 channels,
-// through every bundle. A warp gathers the bundle's weights into its table, where they lie among
-// zeros as the banded matrix of each strip.
-#include "cc/kernels/cuda/correlation_mma.cuh"
+// Both gradients of a correlation on tensor cores, for any offsets. A block takes one tile, and up
+// to 128 channels, through every bundle. Each warp gathers the bundle's weights into its own table.
+#include "cc/kernels/cuda/correlation_grad_mma.cuh"
 
 namespace tf_ops::cuda {
 namespace mma {
 namespace {
 
-// A table's rows are the warp's pixels, and its columns are the strips' places. The second group's
-// rows start 8 places late, so that an offset's weights lie on one diagonal.
 template <class T>
 constexpr int kMostStrips = sizeof(T) == 2 ? kStrips : 6;
 template <class T>
-constexpr int kPitch = kMostStrips<T> * kStripWidth + 16 / sizeof(T);
+constexpr int kPitch = TablePitch<T>(kMostStrips<T>);
 template <class T>
 constexpr int kTableBytes = kWarpPixels * kPitch<T> * sizeof(T) + 16;
 
 template <class T>
-struct Problem {
+struct Problem : Gradient<T> {
   Tiling tiling;
-  Pitches grad_pitch, out_pitch;
-  const T* grad;
-  Features other;
-  T* out;
-  Index channels;
-  float scale;
-  bool of_b, packed_out;
-  Divider channel_tiles, stride;
-  Lookahead grad_ahead, other_ahead;
+  Divider stride;
+
+  TF_OPS_DEVICE const PhaseTiles& tiles() const { return tiling.tiles; }
+
+  template <class F>
+  TF_OPS_DEVICE void EachRun(const F& f) const {
+    for (int b = 0; b < tiling.bundle_count; ++b) {
+      for (int r = 0; r < tiling.bundles[b].run_count; ++r) f(tiling.bundles[b].runs[r]);
+    }
+  }
 };
 
 // The weights of b's gradient lie at the sources, and those of a's at the destinations. Where those
@@ -113,121 +111,6 @@ TF_OPS_DEVICE void Gather(const Problem<T>& p, const Bundle& bundle, const Seat&
          : GatherBySlot<false>(p, bundle, seat, own, table);
 }
 
-// Adds one strip's share of a chunk. A result's rows are channels and its columns are pixels.
-template <class T>
-TF_OPS_DEVICE void Accumulate(float (&sum)[4 / sizeof(T)][2][4], const T* band,
-                              const char* source) {
-  const int lane = threadIdx.x % 32;
-  // Group g's weights for 32 bytes of places.
-  const auto weights = [&](int g, int half) {
-    const T* row = band + (g * kGroup + lane % 8) * kPitch<T> + g * kGroup;
-    return LoadTwo<false>(__cvta_generic_to_shared(row) + 32 * half + lane / 8 % 2 * 16);
-  };
-  if constexpr (sizeof(T) == 2) {
-    const uint2 w[] = {weights(0, 0), weights(1, 0)};
-    TF_OPS_UNROLL for (int m = 0; m < 2; ++m) {
-      const uint32_t at = __cvta_generic_to_shared(source) + UnitAt(lane % 8, 2 * m + lane / 8 % 2);
-      uint2 v[3];
-      TF_OPS_UNROLL for (int i = 0; i < 3; ++i) v[i] = LoadTwo<true>(at + i * kGroup * kCellBytes);
-      TF_OPS_UNROLL for (int g = 0; g < 2; ++g) {
-        Multiply<T>(sum[m][g], v[g].x, v[g].y, v[g + 1].x, v[g + 1].y, w[g]);
-      }
-    }
-  } else {
-    uint2 v[6];  // Two neighbouring channels of every fourth pixel.
-    TF_OPS_UNROLL for (int i = 0; i < 6; ++i) {
-      const int at =
-          i / 2 * kGroup * kCellBytes + UnitAt(i % 2 * 4 + lane % 4, lane / 8) + lane / 4 % 2 * 8;
-      v[i] = Operands<T>(*reinterpret_cast<const uint2*>(source + at));
-    }
-    TF_OPS_UNROLL for (int half = 0; half < 2; ++half) {
-      TF_OPS_UNROLL for (int g = 0; g < 2; ++g) {
-        const uint2 left = v[2 * (g + half)], right = v[2 * (g + half) + 1];
-        Multiply<T>(sum[0][g], left.x, left.y, right.x, right.y, weights(g, half));
-      }
-    }
-  }
-}
-
-// The zeros around a band turn an infinity into NaN for pixels that never meet it, so a result that
-// is not finite is summed again, plainly.
-template <class T>
-__device__ __noinline__ float PlainSum(const Problem<T>& p, PhaseTiles::Corner to, Index c) {
-  const PhaseTiles& t = p.tiling.tiles;
-  float sum = 0;
-  for (int b = 0; b < p.tiling.bundle_count; ++b) {
-    const Bundle& bundle = p.tiling.bundles[b];
-    for (const auto* run = bundle.runs; run < bundle.runs + bundle.run_count; ++run) {
-      const int z = to.z + run->dz, y = to.y + run->dy;
-      if (!Within(z, t.depth) || !Within(y, t.rows)) continue;
-      const T* const weights = p.grad + p.grad_pitch.At(to.n, to.z, to.y, to.x) +
-                               run->k * p.grad_pitch.c + p.of_b * run->shift * p.grad_pitch.x;
-      for (int i = 0; i < run->count; ++i) {
-        const int x = to.x + run->dx + i * t.stride;
-        if (!Within(x, t.columns)) continue;
-        const float weight =
-            weights[i * (run->k_step * p.grad_pitch.c + p.of_b * t.stride * p.grad_pitch.x)];
-        const float value =
-            static_cast<const T*>(p.other.data)[t.Pixel(to.n, z, y, x) * p.other.pitch + c];
-        sum += weight * value;
-      }
-    }
-  }
-  return sum * p.scale;
-}
-
-// Turns the sums through the table, to be written contiguously.
-template <class T, int kChunks>
-TF_OPS_DEVICE void Write(const Problem<T>& p, const Seat& seat, int c0,
-                         const float (&sum)[kChunks][4 / sizeof(T)][2][4], T* table) {
-  constexpr int kUnit = 16 / sizeof(T), kChannels = kChunks * kChunk<T>, kRow = kChannels + kUnit;
-  static_assert(kRow <= kPitch<T>);
-  const PhaseTiles& t = p.tiling.tiles;
-  const int lane = threadIdx.x % 32, channels = Least<int>(p.channels - c0, kChannels);
-  float probe = 0;
-  __syncwarp();
-  TF_OPS_UNROLL for (int i = 0; i < kChannels / 2; ++i) {
-    const int m = i / 8, g = i / 4 % 2, e = i % 4;
-    const int c = 16 * m + (sizeof(T) == 2 ? e / 2 * 8 + lane / 4 : lane / 4 * 2 + e / 2);
-    const float value = sum[m / (4 / sizeof(T))][m % (4 / sizeof(T))][g][e];
-    table[(g * kGroup + lane % 4 * 2 + e % 2) * kRow + c] = value * p.scale;
-    probe += value;
-  }
-  __syncwarp();
-  if (__any_sync(~0u, !isfinite(probe))) {
-    _Pragma("unroll 1") for (int i = lane; i < seat.pixels * kChannels; i += 32) {
-      const int pixel = i / kChannels, c = i % kChannels;
-      T& cell = table[pixel * kRow + c];
-      if (c >= channels || isfinite(float{cell})) continue;
-      cell = PlainSum(p, {seat.at.n, seat.at.z, seat.at.y, seat.at.x + pixel * t.stride}, c0 + c);
-    }
-    __syncwarp();
-  }
-  T* const out =
-      p.out + p.out_pitch.At(seat.at.n, seat.at.z, seat.at.y, seat.at.x) + c0 * p.out_pitch.c;
-  const Index step = t.stride * p.out_pitch.x;
-  if (p.packed_out) {
-    constexpr int kUnits = kChannels / kUnit;
-    const int first = lane / kUnits, c = lane % kUnits * kUnit;
-    T* to = out + first * step + c;
-    TF_OPS_UNROLL for (int i = 0; i < kWarpPixels; i += 32 / kUnits, to += 32 / kUnits * step) {
-      const uint4 unit = *reinterpret_cast<const uint4*>(table + (first + i) * kRow + c);
-      if (first + i < seat.pixels && c < channels) *reinterpret_cast<uint4*>(to) = unit;
-    }
-  } else if (p.out_pitch.c > 1) {
-    const int pixel = lane % kWarpPixels;
-    _Pragma("unroll 4") for (int c = lane / kWarpPixels; c < channels && pixel < seat.pixels;
-                             c += 2) {
-      out[pixel * step + c * p.out_pitch.c] = table[pixel * kRow + c];
-    }
-  } else {
-    for (int c = lane; c < channels; c += 32) {
-      _Pragma("unroll 4") for (int i = 0; i < seat.pixels; ++i) out[i * step + c] =
-          table[i * kRow + c];
-    }
-  }
-}
-
 template <class T, int kChannels>
 __global__ void __launch_bounds__(32 * kWarps, kChannels * sizeof(T) <= kCellBytes ? 3 : 2)
     Kernel(const __grid_constant__ Problem<T> p) {
@@ -238,6 +121,7 @@ __global__ void __launch_bounds__(32 * kWarps, kChannels * sizeof(T) <= kCellByt
   char* const stages = shared + kWarps * kTableBytes<T>;
   p.grad_ahead.Fetch();
   p.other_ahead.Fetch();
+  AwaitInputs();
   Index tile = blockIdx.x;
   const int c0 = p.channel_tiles.Peel(tile) * kChannels;
   const Seat seat(p.tiling, tile);
@@ -247,7 +131,7 @@ __global__ void __launch_bounds__(32 * kWarps, kChannels * sizeof(T) <= kCellByt
     copy(c0 + chunk * kChunk<T>, p.other.pitch, __cvta_generic_to_shared(stages + turn));
   };
 
-  float sum[kChunks][4 / sizeof(T)][2][4] = {};
+  Sums<T> sum[kChunks] = {};
   fetch(0, 0);
   for (int b = 0, turn = 0; b < p.tiling.bundle_count; ++b) {
     const Strips strips(t, p.tiling.bundles[b], seat);
@@ -263,12 +147,17 @@ __global__ void __launch_bounds__(32 * kWarps, kChannels * sizeof(T) <= kCellByt
       }
       TF_OPS_UNROLL for (int s = 0; s < kMostStrips<T>; ++s) {
         const char* const source = stages + turn + strips.Start(s);
-        if (strips.present >> s & 1) Accumulate<T>(sum[j], table + s * kStripWidth, source);
+        if (!(strips.present >> s & 1)) continue;
+        const Band<T> band(table + s * kStripWidth, kPitch<T>);
+        Sources<T> sources;
+        sources.Load(source);
+        sources.AddTo(sum[j], band);
       }
       turn = p.tiling.stage_bytes - turn;
     }
   }
-  Write<T>(p, seat, c0, sum, table);
+  static_assert(kChannels <= kMostStrips<T> * kStripWidth);
+  Write(p, seat.at, seat.pixels, c0, sum, table);
 }
 
 }  // namespace
@@ -282,30 +171,19 @@ void CorrelationGradMma(const Gpu& gpu, const Correlation& c, bool of_b, Array g
   if (runs.empty()) return Zero(gpu, out);
   DispatchNarrowFloats(out.type, [&](auto t) {
     using T = decltype(t);
-    constexpr int kWidest = 4 * kChunk<T>, kTables = kWarps * kTableBytes<T>,
-                  kUnit = 16 / sizeof(T);
+    constexpr int kWidest = 4 * kChunk<T>, kTables = kWarps * kTableBytes<T>;
     const int channels = image.channels <= 32                               ? 32
                          : image.channels <= 64 || image.channels > kWidest ? 64
                                                                             : kWidest;
-    Problem<T> p = {MakeTiling(gpu, c, runs, kMostStrips<T>, SharedMemoryLimit() - kTables),
-                    Pitches(c.volume),
-                    Pitches(image),
-                    grad.as<T>(),
-                    AsFeatures(gpu, image, other),
-                    out.as<T>(),
-                    image.channels,
-                    static_cast<float>(c.scale),
-                    of_b,
-                    image.inner() % kUnit == 0 && Aligned(out, kUnit),
-                    Divider(CeilDiv(image.channels, channels)),
-                    Divider(c.stride)};
+    const Tiling tiling = MakeTiling(gpu, c, runs, kMostStrips<T>, SharedMemoryLimit() - kTables);
+    const Problem<T> p = {
+        {gpu, c, of_b, grad, other, out, tiling.tiles.count, channels}, tiling, Divider(c.stride)};
     const auto kernel = channels == 32   ? Kernel<T, 32>
                         : channels == 64 ? Kernel<T, 64>
                                          : Kernel<T, kWidest>;
     const Index blocks = p.tiling.tiles.count * p.channel_tiles.divisor;
-    p.grad_ahead = {grad, blocks}, p.other_ahead = {other, blocks};
     const int stages = p.tiling.bundle_count > 1 || image.channels > kChunk<T> ? 2 : 1;
-    Launch(gpu, kernel, {blocks, 32 * kWarps, kTables + stages * p.tiling.stage_bytes}, p);
+    Launch(gpu, kernel, {blocks, 32 * kWarps, kTables + stages * p.tiling.stage_bytes, kEarly}, p);
   });
 }
 

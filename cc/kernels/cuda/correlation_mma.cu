@@ -65,6 +65,7 @@ __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   p.a_ahead.Fetch();
   p.b_ahead.Fetch();
+  AwaitInputs();
   Index tile = blockIdx.x;
   const Bundle& bundle = p.tiling.bundles[p.bundles.Peel(tile)];
   const Seat seat(p.tiling, tile);
@@ -134,10 +135,7 @@ bool UsesTensorCores(const Gpu& gpu, const Correlation& c, DType type) {
   // Offsets within a plane, and a pixel's bytes, have 32 bits.
   if (c.features.size[1] * c.features.size[2] >= INT_MAX || c.features.channels > 1 << 28)
     return false;
-  // The architecture that the kernel was compiled for, which may be older than the device's.
-  cudaFuncAttributes attributes;
-  Check(cudaFuncGetAttributes(&attributes, mma::Kernel<float>));
-  return attributes.ptxVersion >= 80;
+  return ArchitectureOf(mma::Kernel<float>) >= 80;
 }
 
 void CorrelateMma(const Gpu& gpu, const Correlation& c, Array a, Array b, Array out) {
@@ -159,7 +157,7 @@ void CorrelateMma(const Gpu& gpu, const Correlation& c, Array a, Array b, Array 
     const int stages = fa.pitch * sizeof(T) > kCellBytes ? 2 : 1;
     const int bytes =
         Most<int>(stages * (kTileBytes + tiling.stage_bytes), kWarps * kTableSize<T> * sizeof(T));
-    Launch(gpu, Kernel<T>, {blocks, 32 * kWarps, bytes}, p);
+    Launch(gpu, Kernel<T>, {blocks, 32 * kWarps, bytes, kEarly}, p);
   });
 }
 

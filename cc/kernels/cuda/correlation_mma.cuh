@@ -97,6 +97,14 @@ TF_OPS_DEVICE int UnitAt(int pixel, int unit) {
   return pixel * kCellBytes + 16 * (unit ^ (pixel & 2) ^ (pixel >> 2 & 1));
 }
 
+// Starts to copy 16 bytes to shared memory, or zeros if they are not `present`.
+TF_OPS_DEVICE void CopyUnit(uint32_t to, const void* from, bool present) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(present ? 16 : 0));
+#endif
+}
+
 // A thread's share in copying a rectangle of up to kCells pixels, with zeros outside the image.
 template <class T, int kCells>
 class Copier {
@@ -117,18 +125,14 @@ class Copier {
 
   // Starts to copy the channels from `c` on.
   TF_OPS_DEVICE void operator()(int c, int pitch, uint32_t stage) const {
-#if __CUDA_ARCH__ >= 800
     c += threadIdx.x % 4 * (16 / sizeof(T));
     const uint32_t end = c < pitch ? INT_MAX : 0;
     stage += UnitAt(threadIdx.x / 4, threadIdx.x % 4);
     TF_OPS_UNROLL for (int i = 0; i < kCells / kCellsAtOnce; ++i) {
       if (i * kCellsAtOnce >= cells_) break;
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(stage + i * kCellsAtOnce *
-                                                                                     kCellBytes),
-                   "l"(Advance(plane_ + c, pixel_[i], pitch * sizeof(T))),
-                   "r"(pixel_[i] < end ? 16 : 0));
+      CopyUnit(stage + i * kCellsAtOnce * kCellBytes,
+               Advance(plane_ + c, pixel_[i], pitch * sizeof(T)), pixel_[i] < end);
     }
-#endif
   }
 
  private:
@@ -165,6 +169,12 @@ TF_OPS_DEVICE uint2 LoadTwo(uint32_t row) {
                  : "r"(row));
   }
   return m;
+}
+
+TF_OPS_DEVICE void LoadFour(uint32_t row, uint2& first, uint2& second) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(first.x), "=r"(first.y), "=r"(second.x), "=r"(second.y)
+               : "r"(row));
 }
 
 // sum += a * b, for 16 x 8 results and 32 bytes of each row and column.
