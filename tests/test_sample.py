@@ -42,6 +42,19 @@ def test_a_nan_in_a_lookup():
     assert np.isnan(out).sum(-1).ravel().tolist() == [0, 0, 9, 0]
 
 
+@pytest.mark.parametrize("channels", [5, 40])
+def test_a_smooth_lookup_with_outliers_down_to_a_tiny_level(channels):
+    rng = np.random.default_rng(0)
+    a, b = np.float32(rng.standard_normal([2, 2, 19, 35, channels]))
+    grid = np.indices([19, 35]).transpose(1, 2, 0)[..., ::-1]
+    coords = grid + rng.uniform(-1, 1, [2, 19, 35, 2])
+    coords = np.float32(np.where(rng.random(coords.shape) < 0.05, 40 - 2 * coords, coords))
+    (expected,), backward = reference.correlation_lookup(a, b, coords, 2, levels=5)
+    assert_close(tf_ops.correlation_lookup(a, b, coords, 2, levels=5), expected)
+    step = gradients_of(lambda a, b: tf_ops.correlation_lookup(a, b, coords, 2, levels=5) ** 2 / 2)
+    assert_close(step(tf.constant(a), tf.constant(b)), list(backward(expected))[:2])
+
+
 def test_positions_are_wider_than_the_image():
     """bfloat16 could not tell these columns apart, nor float32 hold them with the fraction."""
     image = tf.cast(tf.reshape(tf.range(2**21) % 2, [1, 1, -1, 1]), tf.bfloat16)

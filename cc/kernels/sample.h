@@ -86,19 +86,20 @@ struct Sampling {
  private:
   // The whole part is added to the pixel as an integer, so a large image costs no precision.
   template <class W>
-  TF_OPS_INLINE int Place(int pixel, W coordinate, Index size, W& fraction, W& slope) const {
-    constexpr W kFar = 0x1p40;
+  TF_OPS_INLINE int Place(int pixel, W coordinate, int size, W& fraction, W& slope) const {
+    constexpr W kFar = 1.05 * kMaxSpatialSize;  // Outside any image, and still an int.
     const W position = coordinate == coordinate ? Least(Most(coordinate * scale, -kFar), kFar) : 0;
-    Index whole = static_cast<Index>(position);
+    int whole = static_cast<int>(position);
     whole -= whole > position;
     fraction = position - whole;
     slope = scale;
-    whole += relative ? pixel : 0;
+    const int origin = relative ? pixel : 0;
+    whole = Least(whole, size + radius - origin) + origin;
     if (edge && (whole < 0 || whole >= size - 1)) {
       whole = whole < 0 ? 0 : size - 1;
       fraction = slope = 0;
     }
-    return Least(Most<Index>(whole - radius, -side()), size);
+    return Most(whole - radius, -side());
   }
 };
 

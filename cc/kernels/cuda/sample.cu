@@ -12,72 +12,59 @@ Lookahead Ahead(const Sampling& s, Array image, Blocks blocks) {
   return s.relative ? Lookahead(image, blocks.count) : Lookahead();
 }
 
-// 1 << shift lanes share a pixel's 2 x 2 cells. With radius 0 those are all, and are blended here.
+// With radius 0. 1 << shift lanes share a pixel.
 template <class T, int N>
 __global__ void DotKernel(const __grid_constant__ Sampler<T> s, const Pack<T, N>* a,
-                          const Pack<T, N>* b, int shift, Divider blocks, Wide<T>* dots, T* out,
-                          Lookahead a_ahead, Lookahead b_ahead) {
+                          const Pack<T, N>* b, int shift, T* out, Lookahead a_ahead,
+                          Lookahead b_ahead) {
   using W = Wide<T>;
   a_ahead.Fetch(), b_ahead.Fetch();
   const int lane = threadIdx.x & ((1 << shift) - 1), packs = s.grid.channels / N;
-  Index rest = ThreadIndex() >> shift;
-  const int i = 2 * blocks.Peel(rest), j = 2 * blocks.Peel(rest);
-  const Index p = Least(rest, s.pixels - 1);
+  const Index p = Least(ThreadIndex() >> shift, s.pixels - 1);
   Index n = p;
   const Spot<W> spot = s.Find(n);
+  const Pack<T, N>* const corner = b + s.SourcePixel(n, spot.x, spot.y) * packs;
   const Pack<T, N>* other[4];
   bool inside[4];
   TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {
-    const int x = spot.x + i + u % 2, y = spot.y + j + u / 2;
-    inside[u] = s.Inside(x, y);
-    other[u] = b + s.SourcePixel(n, x, y) * packs;
+    inside[u] = s.Inside(spot.x + u % 2, spot.y + u / 2);
+    other[u] = corner + (u / 2 * s.source.size[2] + u % 2) * packs;
   }
   W sum[4] = {};
-  const int end = inside[0] || inside[1] || inside[2] || inside[3] ? packs : 0;
-  _Pragma("unroll 4") for (int c = lane; c < end; c += 1 << shift) {
-    const auto own = Cast<W>(Read(a + p * packs + c));
-    TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {
-      const auto value = Cast<W>(inside[u] ? Read(other[u] + c) : Pack<T, N>{});
-      TF_OPS_UNROLL for (int v = 0; v < N; ++v) sum[u] += own[v] * value[v];
+  // A round loads two wide packs, or four single ones that lie side by side.
+  constexpr int kAtOnce = N > 1 ? 2 : 4;
+  _Pragma("unroll 1") for (int first = lane * kPacks<N>; first < packs; first += kAtOnce << shift) {
+    TF_OPS_UNROLL for (int i = 0; i < kAtOnce; ++i) {
+      const int next = N > 1 ? i << shift : i;
+      const bool present = first + next < packs;
+      const auto own = Cast<W>(present ? Read(a + p * packs + first + next) : Pack<T, N>{});
+      TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {
+        const auto value =
+            Cast<W>(inside[u] && present ? Read(other[u] + first + next) : Pack<T, N>{});
+        TF_OPS_UNROLL for (int v = 0; v < N; ++v) sum[u] += own[v] * value[v];
+      }
     }
   }
   for (int distance = 1; distance < 1 << shift; distance *= 2) {
     TF_OPS_UNROLL for (int u = 0; u < 4; ++u) sum[u] += __shfl_xor_sync(~0u, sum[u], distance);
   }
-  if (lane > 0 || rest >= s.pixels) return;
-  TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {
-    sum[u] = inside[u] ? sum[u] : 0;
-    if (dots) dots[p * s.cells() + (j + u / 2) * s.side() + i + u % 2] = sum[u];
-  }
-  for (int m = 0; m < s.derivative_count && !dots; ++m) {
+  if (lane > 0 || ThreadIndex() >> shift >= s.pixels) return;
+  TF_OPS_UNROLL for (int u = 0; u < 4; ++u) sum[u] = inside[u] ? sum[u] : 0;
+  _Pragma("unroll 1") for (int m = 0; m < s.derivative_count; ++m) {
     out[p * s.derivative_count + m] = s.Blend(spot, sum, sum + 2, m);
   }
 }
 
-template <class T>
-__global__ void BlendKernel(const __grid_constant__ Sampler<T> s, const Wide<T>* dots,
-                            Divider offsets, Divider derivatives, T* out) {
-  const Index at = ThreadIndex();
-  if (at >= s.pixels * s.weight_count()) return;
-  Index p = at;
-  const int ky = offsets.Peel(p), kx = offsets.Peel(p), m = derivatives.Peel(p);
-  const Wide<T>* top = dots + p * s.cells() + ky * s.side() + kx;
-  out[at] = s.Blend(s.Find(p), top, top + s.side(), m);
-}
-
 template <class T, int N>
 void Dot(const Gpu& gpu, const Sampler<T>& s, Array a, Array b, Array out, Pack<T, N>) {
-  using W = Wide<T>;
   int shift = 0;
-  while (shift < 3 && s.grid.channels / N >= (N > 1 ? 2 : 4) << shift) ++shift;
-  W* dots = s.radius ? static_cast<W*>(gpu.Scratch(s.pixels * s.cells() * sizeof(W))) : nullptr;
-  const Blocks blocks = Threads(s.pixels * s.cells() / 4 << shift);
+  while (shift < 3 && s.grid.channels / N > (N > 1 ? 2 : 4) << shift) ++shift;
+  const Blocks blocks = Threads(s.pixels << shift);
   Launch(gpu, DotKernel<T, N>, blocks, s, a.as<Pack<T, N>>(), b.as<Pack<T, N>>(), shift,
-         Divider(s.side() / 2), dots, out.as<T>(), Ahead(s, a, blocks), Ahead(s, b, blocks));
-  if (!dots) return;
-  Launch(gpu, BlendKernel<T>, Threads(out.size), s, dots, Divider(s.side() - 1),
-         Divider(s.derivative_count), out.as<T>());
+         out.as<T>(), Ahead(s, a, blocks), Ahead(s, b, blocks));
 }
+
+constexpr int kFewChannels = 7;
 
 // A thread takes every `lanes`th pack of a pixel. Without `shares` it warps: radius 0, weight 1.
 template <class T, int N, bool kWarp>
@@ -87,10 +74,12 @@ __global__ void SumKernel(const __grid_constant__ Sampler<T> s, const Wide<T>* s
   ahead.Fetch();
   Index p = ThreadIndex();
   const int lane = lanes.Peel(p), packs = s.grid.channels / N, side = kWarp ? 2 : s.side();
-  if (p >= s.pixels) return;
-  Index n = p;
+  // Pixels of a few channels leave through shared memory, to be written contiguously.
+  __shared__ Pack<T, N> stage[N == 1 ? kSampleThreads * kFewChannels : 1];
+  const bool staged = N == 1 && lanes.divisor < packs;
+  Index n = Least(p, s.pixels - 1);
   const Spot<W> spot = s.Find(n);
-  for (int c = lane; c < packs; c += lanes.divisor) {
+  for (int c = lane; c < packs && p < s.pixels; c += lanes.divisor) {
     Pack<W, N> sum;
     TF_OPS_UNROLL for (int v = 0; v < N; ++v) sum[v] = spot.lost ? NAN : 0;
     for (int j = 0; j < side; j += 2) {
@@ -112,13 +101,23 @@ __global__ void SumKernel(const __grid_constant__ Sampler<T> s, const Wide<T>* s
         }
       }
     }
-    out[p * packs + c] = Cast<T>(sum);
+    if (staged) {
+      stage[threadIdx.x * packs + c] = Cast<T>(sum);
+    } else {
+      out[p * packs + c] = Cast<T>(sum);
+    }
+  }
+  if (!staged) return;
+  __syncwarp();
+  const int first = threadIdx.x % 32, count = Least<Index>(s.pixels - (p - first), 32) * packs;
+  _Pragma("unroll 1") for (int i = first; i < count; i += 32) {
+    out[(p - first) * packs + i] = stage[(threadIdx.x - first) * packs + i];
   }
 }
 
 template <class T, int N>
 void Sum(const Gpu& gpu, const Sampler<T>& s, Array weights, Array b, Array out, Pack<T, N>) {
-  const Index packs = s.grid.channels / N, lanes = N == 1 && packs < 8 ? 1 : packs;
+  const Index packs = s.grid.channels / N, lanes = N == 1 && packs <= kFewChannels ? 1 : packs;
   const Blocks blocks = Threads(s.pixels * lanes);
   Launch(gpu, weights.size ? SumKernel<T, N, false> : SumKernel<T, N, true>, blocks, s,
          weights.size ? CellWeights(gpu, s, weights) : nullptr, b.as<Pack<T, N>>(), Divider(lanes),
@@ -129,6 +128,7 @@ void Sum(const Gpu& gpu, const Sampler<T>& s, Array weights, Array b, Array out,
 }  // namespace cuda
 
 void SampleDot(const Gpu& gpu, const Sampling& s, Array a, Array b, Array coords, Array out) {
+  if (s.radius > 0) return cuda::DotSquares(gpu, s, a, b, coords, out);
   cuda::DispatchPack(s.grid.channels, a, b, [&](auto pack) {
     cuda::Dot(gpu, cuda::Sampler<typename decltype(pack)::Element>(s, coords), a, b, out, pack);
   });

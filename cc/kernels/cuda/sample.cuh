@@ -34,9 +34,15 @@ struct Sampler : Sampling {
 
   // With radius 0: what a pixel's weights put on its four cells.
   TF_OPS_DEVICE Pack<W, 4> Corners(const Spot<W>& spot, const T* weights) const {
-    Pack<W, 4> shares;
-    TF_OPS_UNROLL for (int u = 0; u < 4; ++u) shares[u] =
-        CellWeight(spot, weights, u % 2, u / 2, 1);
+    Pack<W, 4> shares = {};
+    _Pragma("unroll 1") for (int m = 0; m < derivative_count; ++m) {
+      const W weight = Read(weights + m);
+      TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {
+        shares[u] +=
+            weight * spot.Share(derivatives[m], 0, u % 2) * spot.Share(derivatives[m], 1, u / 2);
+      }
+    }
+    TF_OPS_UNROLL for (int u = 0; u < 4; ++u) shares[u] *= static_cast<W>(factor);
     return shares;
   }
 
@@ -102,6 +108,9 @@ struct Bins {
 // In spreading, a thread takes one wide pack of a pixel's channels, or up to four single ones.
 template <int N>
 constexpr int kPacks = N > 1 ? 1 : 4;
+
+// SampleDot, for a radius above 0.
+void DotSquares(const Gpu& gpu, const Sampling& s, Array a, Array b, Array coords, Array out);
 
 // SampleSpread. Gives false, and does nothing, unless it takes such a radius and type.
 bool SpreadToCorners(const Gpu& gpu, const Sampling& s, Array weights, Array a, Array coords,

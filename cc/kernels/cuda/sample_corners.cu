@@ -1,26 +1,25 @@
-// Spreading with radius 0, as in a warp's gradient. Counters bin the pixels by where they land,
-// which is quicker than a sort but leaves each bin in any order. A thread sums one bin into its
+// Spreading with radius 0, as in a warp's gradient. The pixels that land in one bin are linked into
+// a list, which is quicker than a sort but leaves them in any order. A thread sums one bin into its
 // four corners, in a way that does not depend on that order. A warp walks down a few neighbouring
 // columns of bins, and passes the corners on to their pixels.
-#include <cub/device/device_scan.cuh>
-
+#include "cc/kernels/cuda/lookahead.cuh"
 #include "cc/kernels/cuda/sample.cuh"
 
 namespace tf_ops::cuda {
 namespace {
 
 constexpr int kRows = 8, kAtOnce = 3, kFew = 48;
+constexpr uint32_t kNone = ~0u;
 
 using Corners = Pack<float, 4>;
 
-// Bin b has entries [ends[b - 1], ends[b]).
 struct Binned {
-  uint32_t *ends, *pixels;
-  Corners* shares;
+  uint32_t* heads;  // Each bin's first pixel.
+  uint32_t* links;  // Each pixel's next.
+  Corners* shares;  // Of each pixel.
 };
 
-// Counts each bin's pixels into `ends`, or places them where `ends` points and moves it on.
-template <class T, bool kPlace>
+template <class T>
 __global__ void BinKernel(const __grid_constant__ Sampler<T> s, const Bins bins, const T* weights,
                           const Binned binned) {
   const Index p = ThreadIndex();
@@ -28,11 +27,9 @@ __global__ void BinKernel(const __grid_constant__ Sampler<T> s, const Bins bins,
   Index n = p;
   const auto spot = s.Find(n);
   const uint32_t bin = bins.Of(n, spot, 2);
-  if (bin == bins.count) return;
-  const uint32_t k = atomicAdd(binned.ends + bin, 1);
-  if (!kPlace) return;
-  binned.shares[k] = s.Corners(spot, weights + p * s.derivative_count);
-  binned.pixels[k] = p;
+  const uint32_t next = bin < bins.count ? atomicExch(binned.heads + bin, p) : kNone;
+  binned.shares[p] = s.Corners(spot, weights + p * s.derivative_count);
+  binned.links[p] = next;
 }
 
 // One wide pack of a pixel's channels, or up to four single ones.
@@ -55,56 +52,67 @@ struct Channels {
   }
 };
 
-// In the order of the pixels. Each round looks through the bin for the next kAtOnce.
+// In the order of the pixels. Each round looks through the bin for the next kAtOnce. Gives false,
+// and adds nothing, if there are more than kFew.
 template <class C>
-TF_OPS_DEVICE auto SumFew(const Binned& binned, const C& a, uint32_t begin, uint32_t end) {
-  typename C::Sums sums = {};
-  int taken = -1;
-  _Pragma("unroll 1") for (int left = end - begin; left > 0; left -= kAtOnce) {
-    int2 next[kAtOnce];  // Pixels and their entries.
-    TF_OPS_UNROLL for (int2& slot : next) slot = {INT_MAX, 0};
-    _Pragma("unroll 1") for (uint32_t k = begin; k < end; k += kAtOnce) {
-      TF_OPS_UNROLL for (int e = 0; e < kAtOnce; ++e) {
-        int2 entry = make_int2(k + e < end ? Read(binned.pixels + k + e) : INT_MAX, k + e);
-        if (entry.x <= taken) entry.x = INT_MAX;
-        TF_OPS_UNROLL for (int2& slot : next) {
-          const int2 held = slot;
-          if (entry.x < held.x) slot = entry, entry = held;
-        }
+TF_OPS_DEVICE bool SumFew(const Binned& binned, const C& a, uint32_t head, typename C::Sums& sums) {
+  uint32_t least = 0;
+  int left = head != kNone;
+  _Pragma("unroll 1") for (; left > 0; left -= kAtOnce) {
+    uint32_t next[kAtOnce];
+    TF_OPS_UNROLL for (uint32_t& slot : next) slot = kNone;
+    left = 0;
+    _Pragma("unroll 1") for (uint32_t p = head; p != kNone && left <= kFew;
+                             p = Read(Advance(binned.links, p))) {
+      uint32_t entry = p < least ? kNone : p;
+      left += p >= least;
+      TF_OPS_UNROLL for (uint32_t& slot : next) {
+        const uint32_t held = slot;
+        slot = min(held, entry), entry = max(held, entry);
       }
     }
-    taken = next[kAtOnce - 1].x;
+    if (left > kFew) return false;
+    least = next[kAtOnce - 1] + 1;
     Corners share[kAtOnce] = {};
     decltype(a[0]) values[kAtOnce] = {};
     TF_OPS_UNROLL for (int e = 0; e < kAtOnce; ++e) {
-      if (e < left) share[e] = Read(binned.shares + next[e].y), values[e] = a[next[e].x];
+      if (e < left) share[e] = Read(Advance(binned.shares, next[e])), values[e] = a[next[e]];
     }
     TF_OPS_UNROLL for (int i = 0; i < kAtOnce * 4 * C::kCount; ++i) {
       const int v = i % C::kCount, corner = i / C::kCount % 4, e = i / C::kCount / 4;
       sums[corner][v] += share[e][corner] * values[e][v];
     }
   }
-  return sums;
+  return true;
 }
 
-// Any number of entries. A first pass finds the largest term, and the second rounds each to a grid
+// Any number of pixels. A first pass finds the largest term, and the second rounds each to a grid
 // on which doubles add exactly. With an infinity or a NaN the sum is one too, in any order.
 template <class C>
-__device__ __noinline__ Pack<float, 4> SumMany(const Binned binned, const C a, uint32_t begin,
-                                               uint32_t end, int v) {
+__device__ __noinline__ Pack<float, 4> SumMany(const Binned binned, const C a, uint32_t head,
+                                               int v) {
+  constexpr int kAhead = 4;
   float largest[4] = {};
   double sums[4] = {}, shift[4] = {};
+  // Gives the number of pixels.
   const auto each = [&](const auto& f) {
-    _Pragma("unroll 4") for (uint32_t k = begin; k < end; ++k) {
-      const Corners share = Read(binned.shares + k);
-      const auto* const pixel = Advance(a.first, Read(binned.pixels + k), a.pitch);
-      const float value = Read(pixel->v + v);
-      TF_OPS_UNROLL for (int i = 0; i < 4; ++i) f(i, share[i] * value);
+    int count = 0;
+    for (uint32_t p = head; p != kNone;) {
+      Corners share[kAhead] = {};
+      float value[kAhead] = {};
+      TF_OPS_UNROLL for (int e = 0; e < kAhead; ++e) {
+        if (p == kNone) break;
+        share[e] = Read(binned.shares + p), value[e] = Read(Advance(a.first, p, a.pitch)->v + v);
+        p = Read(binned.links + p), ++count;
+      }
+      TF_OPS_UNROLL for (int i = 0; i < 4 * kAhead; ++i)
+          f(i % 4, share[i / 4][i % 4] * value[i / 4]);
     }
+    return count;
   };
-  each(
+  const int count = each(
       [&](int i, float term) { largest[i] = fmaxf(largest[i], isfinite(term) ? fabsf(term) : 0); });
-  TF_OPS_UNROLL for (int i = 0; i < 4; ++i) shift[i] = 4.0 * largest[i] * (end - begin);
+  TF_OPS_UNROLL for (int i = 0; i < 4; ++i) shift[i] = 4.0 * largest[i] * count;
   each([&](int i, float term) { sums[i] += (term + shift[i]) - shift[i]; });
   return {{static_cast<float>(sums[0]), static_cast<float>(sums[1]), static_cast<float>(sums[2]),
            static_cast<float>(sums[3])}};
@@ -114,13 +122,16 @@ struct Grid {
   int lane_bits, packs, width, height;
   Divider channel_tiles, columns, bands;
   Index warps;
+  Lookahead ahead[4];
 };
 
 template <class T, int N>
-__global__ void __launch_bounds__(kSampleThreads, N > 4 ? 2 : 3)
+__global__ void __launch_bounds__(kSampleThreads, 2)
     CornersKernel(const Binned binned, const Bins bins, const Grid g, const Pack<T, N>* a,
                   Pack<T, N>* out) {
   using C = Channels<T, N>;
+
+  TF_OPS_UNROLL for (const Lookahead& ahead : g.ahead) ahead.Fetch();
   Index n = ThreadIndex() / 32;
   if (n >= g.warps) return;
   const int lanes = 1 << g.lane_bits, column = threadIdx.x % 32 >> g.lane_bits,
@@ -129,22 +140,22 @@ __global__ void __launch_bounds__(kSampleThreads, N > 4 ? 2 : 3)
   const int x = g.columns.Peel(n) * last + column, y0 = g.bands.Peel(n) * kRows;
   const int y1 = Least(y0 + kRows, g.height);
   const C channels = {a + c, static_cast<uint32_t>(g.packs * sizeof(*a)), g.packs - c};
-  const uint32_t* ends = binned.ends + bins.At(n, Least(x, g.width), y0);
-  uint2 next = {Read(ends - 1), Read(ends)};
+  const uint32_t* heads = binned.heads + bins.At(n, Least(x, g.width), y0);
+  uint32_t next = Read(heads);
   float above[C::kCount] = {};
-  for (int y = y0; y <= y1; ++y) {
-    const uint32_t begin = next.x, end = next.y;
-    ends += bins.width;
-    if (y < y1) next = {Read(ends - 1), Read(ends)};
-    auto sums = SumFew(binned, channels, begin, end - begin > kFew ? begin : end);
-    if (end - begin > kFew) {
+  Pack<T, N>* to = out + ((n * g.height + y0 - 1) * g.width + x) * g.packs + c;
+  for (int y = y0; y <= y1; ++y, to += Index{g.width} * g.packs) {
+    const uint32_t head = next;
+    heads += bins.width;
+    if (y < y1) next = Read(heads);
+    typename C::Sums sums = {};
+    if (!SumFew(binned, channels, head, sums)) {
       TF_OPS_UNROLL for (int v = 0; v < C::kCount; ++v) {
         if (v / N >= channels.packs) break;
-        const Corners many = SumMany(binned, channels, begin, end, v);
+        const Corners many = SumMany(binned, channels, head, v);
         TF_OPS_UNROLL for (int i = 0; i < 4; ++i) sums[i][v] = many[i];
       }
     }
-    Pack<T, N>* const to = out + ((n * g.height + y - 1) * g.width + x) * g.packs + c;
     TF_OPS_UNROLL for (int u = 0; u < kPacks<N>; ++u) {
       Pack<T, N> result;
       TF_OPS_UNROLL for (int v = 0; v < N; ++v) {
@@ -155,25 +166,6 @@ __global__ void __launch_bounds__(kSampleThreads, N > 4 ? 2 : 3)
       if (y > y0 && column < last && x < g.width && u < channels.packs) to[u] = result;
     }
   }
-}
-
-template <class T>
-Binned Bin(const Gpu& gpu, const Sampler<T>& s, const Bins& bins, Array weights) {
-  // A zero lies before the first end, which stays aligned for the scan.
-  const Temporary ends(gpu, DType::kUint32, 32 + bins.count), pixels(gpu, DType::kUint32, s.pixels);
-  const Temporary shares(gpu, DType::kFloat32, 4 * s.pixels);
-  const Binned binned = {ends.as<uint32_t>() + 32, pixels.as<uint32_t>(), shares.as<Corners>()};
-  Zero(gpu, ends);
-  Launch(gpu, BinKernel<T, false>, Threads(s.pixels), s, bins, weights.as<T>(), binned);
-  size_t bytes = 0;
-  const auto scan = [&](void* scratch) {
-    Check(cub::DeviceScan::ExclusiveSum(scratch, bytes, binned.ends, static_cast<int>(bins.count),
-                                        StreamOf(gpu)));
-  };
-  scan(nullptr);
-  scan(gpu.Scratch(bytes));
-  Launch(gpu, BinKernel<T, true>, Threads(s.pixels), s, bins, weights.as<T>(), binned);
-  return binned;
 }
 
 }  // namespace
@@ -192,9 +184,18 @@ bool SpreadToCorners(const Gpu& gpu, const Sampling& s, Array weights, Array a, 
       g.columns = Divider(CeilDiv(g.width, (32 >> g.lane_bits) - 1));
       g.bands = Divider(CeilDiv(g.height, kRows));
       g.warps = s.source.batch * g.bands.divisor * g.columns.divisor * g.channel_tiles.divisor;
+      const Sampler<T> sampler(s, coords);
       const Bins bins(s);
-      Launch(gpu, CornersKernel<T, N>, Threads(32 * g.warps),
-             Bin(gpu, Sampler<T>(s, coords), bins, weights), bins, g, a.as<Pack<T, N>>(),
+      const Temporary heads(gpu, DType::kUint32, bins.count),
+          links(gpu, DType::kUint32, sampler.pixels),
+          shares(gpu, DType::kFloat32, 4 * sampler.pixels);
+      const Binned binned = {heads.as<uint32_t>(), links.as<uint32_t>(), shares.as<Corners>()};
+      Check(cudaMemsetAsync(heads.data, 0xff, heads.bytes(), StreamOf(gpu)));
+      Launch(gpu, BinKernel<T>, Threads(sampler.pixels), sampler, bins, weights.as<T>(), binned);
+      const Blocks blocks = Threads(32 * g.warps);
+      const Array read[] = {heads, links, shares, a};
+      for (int i = 0; i < 4; ++i) g.ahead[i] = {read[i], blocks.count};
+      Launch(gpu, CornersKernel<T, N>, blocks, binned, bins, g, a.as<Pack<T, N>>(),
              out.as<Pack<T, N>>());
     }
   });
