@@ -27,8 +27,8 @@ struct Band {
     rows = Least<Index>(hi[1] - lo[1] + 1, image.size[1]);
     left = lo[2];
     halo = hi[2] - lo[2];
-    // A row of the cost volume should fit the second-level cache.
-    const Index fitting = Least<Index>(Most<Index>(65536 / c.volume.channels, 48), 384);
+    // A row of the cost volume and its source rows should fit the second-level cache.
+    const Index fitting = Least<Index>(Most<Index>(65536 / c.volume.channels, 48), 160);
     const Index widest = Most<Index>(fitting * stride, halo);
     width = CeilDiv(image.size[2], CeilDiv(image.size[2], widest));
     work = static_cast<double>(image.batch * image.pixels()) * c.volume.channels *

@@ -1,7 +1,7 @@
-// The cost volume as a banded matrix product. Rows of `b` are packed as [channel, pixel]. A block
-// of pixels of `a` is broadcast against three vectors of `b`, all sums in registers. One sum then
-// holds one pixel's products with neighbouring pixels of `b`, which are neighbouring outputs. A
-// stride splits the row into interleaved rows that are each dense.
+// The cost volume, with the lanes along a row. Rows are packed as [channel, pixel]. Three vectors
+// of `a`, each a stride behind the last, meet up to four of `b`, three strides apart. Their
+// products are twelve neighbouring offsets from seven loads, and no lane is wasted however short
+// the run.
 #include "cc/kernels/correlation.h"
 
 #include "cc/kernels/cpu/simd.h"
@@ -17,151 +17,139 @@ HWY_BEFORE_NAMESPACE();
 namespace tf_ops::HWY_NAMESPACE {
 namespace {
 
-constexpr int kPixels = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
-constexpr int kStrips = 3;
-// AVX2 has them too, but on Zen 3 they took a third of a block's time with 32 channels.
-constexpr bool kMaskedStores = HWY_TARGET == HWY_AVX3;
+constexpr int kShifts = 3, kMostJumps = 4;
+// So many channels of a row stay in the cache while it meets every run.
+constexpr int kChunk = 64;
 
-// One vector of a packed row: for pixel p, lane l is entry `first + l - p` of its run.
+// Up to kShifts * kMostJumps offsets of a run. Each has a plane of results.
 template <class L>
-struct Strip {
-  const L* b;
-  int first;
-  const Run* run;
+struct Piece {
+  const L *b, *next;  // Its source row, and the next piece's, to prefetch.
+
+  L* out;
+  Index out_step;
+  int count;
+  int begin, end;  // The vectors that start at these pixels meet the image.
 };
 
 template <class L>
 struct Product {
-  Index channels, b_pitch;
-  Index a_pitch, out_pitch;  // From one pixel of a block to the next.
+  Index pitch, stride;
+  Index channel, channels;  // The chunk's first, and their number.
   L scale;
 
-  // `pixels` pixels from the `p0`th on.
-  template <int kCount>
-  HWY_NOINLINE void Block(const L* a, const Strip<L>* strips, int p0, int pixels, L* out) const {
-    Vec<L> sum[kCount][kPixels];
-    const L *a_pixel[kPixels], *b[kCount];
-    TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
-      a_pixel[p] = a + (p0 + Least(p, pixels - 1)) * a_pitch;
-      TF_OPS_UNROLL for (int s = 0; s < kCount; ++s) {
-        PrefetchFar(out + (p0 + p + kPixels) * out_pitch + strips[s].run->k +
-                    strips[s].first * strips[s].run->k_step);
-      }
-      TF_OPS_UNROLL for (int s = 0; s < kCount; ++s) sum[s][p] = Splat(L{0});
+  // Adds the chunk to the results of the vector at pixel `x`.
+  template <int kJumps>
+  HWY_INLINE void Block(const L* a, const Piece<L>& piece, int x) const {
+    constexpr int kCount = kShifts * kJumps;
+    const auto result = [&](int i) {
+      return piece.out + i * piece.out_step + x - i % kShifts * stride;
+    };
+    const auto exists = [&](int i) { return i <= kCount - kShifts || i < piece.count; };
+    Vec<L> sum[kCount];
+    TF_OPS_UNROLL for (int i = 0; i < kCount; ++i) {
+      sum[i] = channel > 0 && exists(i) ? Load(result(i)) : Splat(L{0});
     }
-    TF_OPS_UNROLL for (int s = 0; s < kCount; ++s) b[s] = strips[s].b + p0;
-    Index c = 0, at = 0;
-    do {
-      Vec<L> v[kCount];
-      TF_OPS_UNROLL for (int s = 0; s < kCount; ++s) v[s] = Load(b[s] + at);
-      TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
-        const Vec<L> value = Splat(a_pixel[p][c]);
-        TF_OPS_UNROLL for (int s = 0; s < kCount; ++s) sum[s][p] =
-            hn::MulAdd(value, v[s], sum[s][p]);
+    const Index end = x >= piece.begin && x < piece.end ? (channel + channels) * pitch : 0;
+    const L *const b = piece.b + x, *const next = piece.next + x;
+    a += x;
+    for (Index at = channel * pitch; at < end; at += pitch) {
+      PrefetchFar(next + at);
+      Vec<L> own[kShifts];
+      TF_OPS_UNROLL for (int i = 0; i < kShifts; ++i) own[i] = Load(a - i * stride + at);
+      TF_OPS_UNROLL for (int j = 0; j < kCount; j += kShifts) {
+        const Vec<L> other = Load(b + j * stride + at);
+        TF_OPS_UNROLL for (int i = 0; i < kShifts; ++i) sum[j + i] =
+            hn::MulAdd(own[i], other, sum[j + i]);
       }
-      at += b_pitch;
-    } while (++c < channels);
-
-    using U = hwy::MakeUnsigned<L>;
-    const Vec<L> factor = Splat(scale);
-    const Index pitch = out_pitch;
-    TF_OPS_UNROLL for (int s = 0; s < kCount; ++s) {
-      const Run run = *strips[s].run;
-      const int first = strips[s].first;
-      const bool falling = run.k_step < 0;
-      Vec<U> entry = hn::Add(hn::Iota(Tag<U>(), 0), Splat<U>(first));
-      if (falling) entry = hn::Reverse(Tag<U>(), entry);
-      L* to = out + p0 * pitch + run.k + (falling ? 1 - kLanes<L> - first : first);
-      TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
-        if (p >= pixels) break;
-        Vec<L> v = hn::Mul(sum[s][p], factor);
-        if (falling) v = hn::Reverse(Tag<L>(), v);
-        const auto inside = hn::RebindMask(Tag<L>(), hn::Lt(entry, Splat<U>(run.count)));
-        if constexpr (kMaskedStores) {
-          hn::BlendedStore(v, inside, Tag<L>(), to);
-        } else {
-          Store(hn::IfThenElse(inside, v, Load(to)), to);
-        }
-        entry = hn::Sub(entry, Splat<U>(1));
-        to += pitch - run.k_step;
-      }
+    }
+    TF_OPS_UNROLL for (int i = 0; i < kCount; ++i) {
+      if (exists(i)) Store(hn::Mul(sum[i], Splat(scale)), result(i));
     }
   }
 
-  void Row(const L* a, const Strip<L>* strips, int count, int pixels, L* out) const {
-    for (int s = 0; s < count; s += kStrips) {
-      const auto block = count - s >= 3   ? &Product::Block<3>
-                         : count - s == 2 ? &Product::Block<2>
-                                          : &Product::Block<1>;
-      for (int p = 0; p < pixels; p += kPixels) (this->*block)(a, strips + s, p, pixels - p, out);
-    }
+  template <int kJumps>
+  HWY_NOINLINE void Row(const L* a, Piece<L> piece, int width, Prefetcher& ahead) const {
+    const Product copy = *this;
+    for (int x = 0; x < width; x += kLanes<L>) ahead.Step(), copy.Block<kJumps>(a, piece, x);
   }
 };
 
-// Packs pixels `from` as [phase, channel, pitch], where phase 0 starts at pixel `origin`.
+// Packs pixels `from` as [channel, pitch], among zeros, from pixel `origin` on.
 template <class L>
-void Pack(Pixels<L>& b, const Span& from, int origin, int stride, Index pitch, L* packed) {
-  const L* row = stride > 1 ? b.Read(from) : nullptr;
-  for (int phase = 0; phase < stride; ++phase, packed += b.channels * pitch) {
-    const int begin = CeilDiv(Most(from.x0 - origin - phase, 0), stride);
-    const int end = Most(begin, CeilDiv(Most(from.x1 - origin - phase, 0), stride));
-    for (L* plane = packed; plane < packed + b.channels * pitch; plane += pitch) {
-      for (Index i = 0; i < begin; i += kLanes<L>) Store(Splat(L{0}), plane + i);
-      for (Index i = end / kLanes<L> * kLanes<L>; i < pitch; i += kLanes<L>) {
-        Store(Splat(L{0}), plane + i);
-      }
-    }
-    if (stride == 1) return b.ReadPlanes(from, packed + begin, pitch);
-    const L* first = row + Index{origin + phase + begin * stride - from.x0} * b.channels;
-    Transpose(first, stride * b.channels, packed + begin, pitch, end - begin, b.channels);
+void Pack(Pixels<L>& pixels, const Span& from, int origin, Index pitch, L* packed) {
+  constexpr int N = kLanes<L>;
+  for (L* plane = packed; plane < packed + pixels.channels * pitch; plane += pitch) {
+    for (Index i = 0; i < from.x0 - origin; i += N) Store(Splat(L{0}), plane + i);
+    for (Index i = (from.x1 - origin) / N * N; i < pitch; i += N) Store(Splat(L{0}), plane + i);
   }
+  pixels.ReadPlanes(from, packed + (from.x0 - origin), pitch);
 }
 
 template <class L>
 void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band, Array a_array,
                    Array b_array, Array out_array, Tasks& tasks) {
   constexpr int N = kLanes<L>;
-  const int stride = band.stride;
+  using P = Product<L>;
+  constexpr decltype(&P::template Row<1>) kRows[] = {&P::template Row<1>, &P::template Row<2>,
+                                                     &P::template Row<3>, &P::template Row<4>};
+  const int stride = band.stride, lag = (kShifts - 1) * stride, margin = RoundUp(lag, N);
   const Index channels = c.features.channels, offsets = c.volume.channels;
-  // An odd number of vectors spreads the channels over the cache's sets.
-  const Index pitch = (CeilDiv(CeilDiv(band.width + band.halo, stride) + 1, N) | 1) * N;
+  // An odd number of vectors spreads the planes over the cache's sets.
+  const auto odd = [](Index size) { return (CeilDiv(size, N) | 1) * N; };
+  const Index out_pitch = odd(RoundUp(band.width + lag, N) + margin);
+  const Index pitch = odd(RoundUp(band.width + lag, N) + Most(margin, band.halo));
   Pixels<L> a(cpu, a_array, c.features), b(cpu, b_array, c.features), out(cpu, out_array, c.volume);
-  RowCache<L> cache(cpu, band.planes, band.rows, stride * channels * pitch);
-  Buffer<Strip<L>> strip_buffer(cpu);
-  Strip<L>* const strips = strip_buffer.Reserve(band.runs.size() * (kPixels + 1) + offsets / N);
-  const Product<L> product = {channels, pitch, stride * channels, stride * offsets, L(c.scale)};
+  RowCache<L> cache(cpu, band.planes, band.rows, channels * pitch);
+  Buffer<L> a_buffer(cpu), out_buffer(cpu);
+  L* const a_row = a_buffer.Reserve(channels * pitch);
+  L* const planes = out_buffer.Reserve(offsets * out_pitch) + margin;
+  Fill(L{0}, out_buffer.data(), offsets * out_pitch);
+  Buffer<Piece<L>> piece_buffer(cpu);
+  Piece<L>* const pieces = piece_buffer.Reserve(band.runs.size() + offsets / kShifts / kMostJumps);
 
   for (Index task; tasks.Next(task);) {
     const Span to = band[task];
-    const L* a_row = a.Read(to);
-    // Without masked stores, a blend writes back its neighbours, which may be another thread's.
-    L* out_row = out.Write(to, !kMaskedStores);
-    const auto clear = [&](const Run& run) HWY_ATTR {
-      L* first = out_row + (run.k_step > 0 ? run.k : run.k - run.count + 1);
-      for (int x = 0; x < to.width(); ++x, first += offsets) {
-        Fill(L{0}, first, run.count);
+    Pack(a, to, to.x0 - margin, pitch, a_row);
+    int count = 0;
+    Span newest = {};
+    for (const Run& run : band.runs) {
+      const Span from = band.Source(to, run);
+      if (from.width() == 0) {
+        const int first = run.k_step > 0 ? run.k : run.k - run.count + 1;
+        Fill(L{0}, planes - margin + first * out_pitch, run.count * out_pitch);
+        continue;
       }
-    };
-    for (const Run& run : band.outside) clear(run);
-    for (int phase = 0; phase < Least(stride, to.width()); ++phase) {
-      int count = 0;
-      for (const Run& run : band.runs) {
-        const Span from = band.Source(to, run);
-        if (from.width() == 0) {
-          if (phase == 0) clear(run);
-          continue;
-        }
-        const L* row = cache.Get(from.z, from.y, band.Shifted(task, run), [&](L* packed) {
-          Pack(b, from, to.x0 + band.left, stride, pitch, packed);
-        });
-        const int q = phase + run.dx - band.left;
-        row += q % stride * channels * pitch + q / stride;
-        for (int i = 0; i < run.count + kPixels - 1; i += N) strips[count++] = {row + i, i, &run};
+      const L* row = cache.Get(from.z, from.y, band.Shifted(task, run), [&](L* packed) {
+        Pack(b, newest = from, to.x0 + band.left, pitch, packed);
+      });
+      const int jumps = CeilDiv(run.count, kShifts);
+      const int length = kShifts * CeilDiv(jumps, CeilDiv(jumps, kMostJumps));
+      for (int i = 0; i < run.count; i += length) {
+        const int dx = run.dx + i * stride, n = Least(length, run.count - i);
+        pieces[count++] = {row + dx - band.left,
+                           nullptr,
+                           planes + (run.k + i * run.k_step) * out_pitch,
+                           run.k_step * out_pitch,
+                           n,
+                           from.x0 - to.x0 - dx - (n - 1) / kShifts * kShifts * stride - N + 1,
+                           from.x1 - to.x0 - dx};
       }
-      product.Row(a_row + phase * channels, strips, count, CeilDiv(to.width() - phase, stride),
-                  out_row + phase * offsets);
     }
-    out.Flush(to);
+    for (int i = 0; i < count; ++i) pieces[i].next = pieces[(i + 1) % count].b;
+    const int width = to.width() + lag;
+    Prefetcher ahead({out.Below(to, 0), a.Below(to, 1), b.Below(newest, 1)},
+                     CeilDiv(channels, kChunk) * count * CeilDiv(width, N));
+
+    for (Index channel = 0; channel < channels; channel += kChunk) {
+      const P product = {pitch, stride, channel, Least<Index>(kChunk, channels - channel),
+                         channel + kChunk < channels ? 1 : L(c.scale)};
+
+      for (const Piece<L>* piece = pieces; piece < pieces + count; ++piece) {
+        (product.*kRows[(piece->count - 1) / kShifts])(a_row + margin, *piece, width, ahead);
+      }
+    }
+    out.WritePlanes(to, planes, out_pitch);
   }
 }
 

@@ -1,6 +1,6 @@
 // Both gradients of a correlation are weighted sums of neighbouring pixels, vectorised across
-// channels. A block of pixels keeps its sums in registers, and also a window of source pixels that
-// slides along each run, so that a step loads one new pixel and multiplies by all of them.
+// channels. A block of pixels keeps its sums in registers, and each source pixel is loaded once for
+// all of them.
 #include "cc/kernels/correlation.h"
 
 #include "cc/kernels/cpu/simd.h"
@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kPixels = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 6 : 3;
 
-// One run in one phase of a row. At step i, pixel p takes source pixel p + i with the weight at
+// One run in one phase of a row. Pixel p takes source pixel p + i with the weight at
 // p * pixel_pitch + i * weight_step.
 template <class L>
 struct Term {
@@ -34,48 +34,57 @@ struct WeightedSum {
 
   Index weight_pitch, out_pitch;
   L scale;
+  bool of_b;
 
   // `source_at` chooses the block of channels, of which `out` takes `channels` at most.
   HWY_NOINLINE void Block(const Term<L>* terms, int count, Index source_at, int p0, int pixels,
                           Index channels, L* out) const {
-    Vec<L> sum[kPixels][kVectors], window[kPixels][kVectors];
+    Vec<L> sum[kPixels][kVectors];
+    // Pixels past the row's end have no weights of their own, but their sources do.
+    Index own[kPixels];
     TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
+      own[p] = (p0 + (of_b ? p : Least(p, pixels - 1))) * weight_pitch;
       TF_OPS_UNROLL for (int v = 0; v < kVectors; ++v) sum[p][v] = Splat(L{0});
     }
-    const Index pitch = weight_pitch;
     for (const Term<L>* term = terms; term < terms + count; ++term) {
-      const int first = Most(0, term->begin - p0 - kPixels + 1);
-      int steps = Least(term->count, term->end - p0) - first;
-      if (steps <= 0) continue;
-      const Index weight_step = term->weight_step;
-      const L* source = term->source + source_at + Index{p0 + first} * kWidth;
-      const L* weights = term->weights + p0 * pitch + first * weight_step;
-      const auto take = [&](int slot) HWY_ATTR {
+      const int begin = term->begin - p0, end = term->end - p0, length = term->count;
+      const Index step = term->weight_step;
+      const L* const source = term->source + source_at + Index{p0} * kWidth;
+      const L* weights[kPixels];
+      TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) weights[p] =
+          term->weights + own[p] - p * step;
+      // Adds the block's source pixel `q` to pixels `first` to `last`.
+      const auto add = [&](Index q, int first, int last) HWY_ATTR __attribute__((always_inline)) {
+        Vec<L> weight[kPixels];
+        TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
+          if (p >= first && p <= last) weight[p] = Splat(weights[p][q * step]);
+        }
         TF_OPS_UNROLL for (int v = 0; v < kVectors; ++v) {
-          window[slot][v] = Load(source + v * kLanes<L>);
-        }
-        source += kWidth;
-      };
-      TF_OPS_UNROLL for (int p = 0; p < kPixels - 1; ++p) take(p);
-      while (steps > 0) {
-        TF_OPS_UNROLL for (int turn = 0; turn < kPixels; ++turn) {
-          take((turn + kPixels - 1) % kPixels);
+          const Vec<L> value = Load(source + q * kWidth + v * kLanes<L>);
           TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
-            const Vec<L> weight = Splat(weights[p * pitch]);
-            TF_OPS_UNROLL for (int v = 0; v < kVectors; ++v) {
-              sum[p][v] = hn::MulAdd(weight, window[(turn + p) % kPixels][v], sum[p][v]);
-            }
+            if (p >= first && p <= last) sum[p][v] = hn::MulAdd(weight[p], value, sum[p][v]);
           }
-          weights += weight_step;
-          if (--steps == 0) break;
         }
+      };
+      if (length < kPixels - 1) {
+        TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
+          for (int q = Most(p, begin); q < Least(p + length, end); ++q) add(q, p, p);
+        }
+        continue;
+      }
+      TF_OPS_UNROLL for (int q = 0; q < kPixels - 1; ++q) {
+        if (HWY_LIKELY(q >= begin && q < end)) add(q, 0, q);
+      }
+      for (Index q = Most(kPixels - 1, begin); q < Least(length, end); ++q) add(q, 0, kPixels - 1);
+      TF_OPS_UNROLL for (int p = 1; p < kPixels; ++p) {
+        const int q = length - 1 + p;
+        if (HWY_LIKELY(q >= begin && q < end)) add(q, p, kPixels - 1);
       }
     }
     TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
       TF_OPS_UNROLL for (int v = 0; v < kVectors; ++v) {
         const Index left = channels - v * kLanes<L>;
         if (p >= pixels || left <= 0) continue;
-        PrefetchFar(out + (p0 + 2 * kPixels + p) * out_pitch + v * kLanes<L>);
         Store(hn::Mul(sum[p][v], Splat(scale)), out + (p0 + p) * out_pitch + v * kLanes<L>, left);
       }
     }
@@ -96,7 +105,6 @@ void Pack(Pixels<L>& other, const Span& from, int origin, int stride, int length
         TF_OPS_UNROLL for (int j = 0; j < kWidth; j += kLanes<L>) {
           const Index left = present - c - j;
           const L* p = pixel + c + j;
-          PrefetchAhead(p);
           Store(left >= kLanes<L> ? Load(p)
                 : left > 0        ? hn::LoadN(Tag<L>(), p, left)
                                   : Splat(L{0}),
@@ -111,30 +119,27 @@ template <class L, int kVectors>
 void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b, Array grad_array,
               Array other_array, Array out_array, Tasks& tasks) {
   using Sum = WeightedSum<L, kVectors>;
-  const int stride = band.stride, length = CeilDiv(band.width + band.halo, stride) + kPixels;
+  const int stride = band.stride, length = CeilDiv(band.width + band.halo, stride) | 1;
   const Index channels = c.features.channels, offsets = c.volume.channels;
   const Index block_pitch = Index{stride} * length * Sum::kWidth;
   Pixels<L> grad(cpu, grad_array, c.volume), other(cpu, other_array, c.features);
   Pixels<L> out(cpu, out_array, c.features);
   RowCache<L> sources(cpu, band.planes, band.rows, CeilDiv(channels, Sum::kWidth) * block_pitch);
   // The weights of b's gradient lie at the sources, and those of a's at the destinations.
-  const Index weight_pixels = of_b ? length * stride : band.width + kPixels * stride;
-  RowCache<L> weights(cpu, of_b ? band.planes : 1, of_b ? band.rows : 1, weight_pixels * offsets);
+  RowCache<L> weights(cpu, of_b ? band.planes : 1, of_b ? band.rows : 1,
+                      grad.InPlace() ? 0 : (band.width + of_b * band.halo) * offsets);
   Buffer<Term<L>> term_buffer(cpu);
   Term<L>* const terms = term_buffer.Reserve(band.runs.size());
-  const Sum sum = {stride * offsets, stride * channels, L(c.scale)};
+  const Sum sum = {stride * offsets, stride * channels, L(c.scale), of_b};
 
   for (Index task; tasks.Next(task);) {
     const Span to = band[task];
     const int origin = to.x0 + band.left;
-    const auto weight_row = [&](const Span& s, int first, Index tag) {
-      return weights.Get(s.z, s.y, tag, [&](L* row) {
-        L* inside = row + (s.x0 - first) * offsets;
-        Fill(L{0}, row, inside - row);
-        grad.ReadInto(s, inside);
-        Fill(L{0}, inside + s.width() * offsets, (weight_pixels - (s.x1 - first)) * offsets);
-      });
+    const auto weight_row = [&](const Span& s, Index tag) {
+      if (grad.InPlace()) return grad.Read(s);
+      return weights.Get(s.z, s.y, tag, [&](L* row) { grad.ReadInto(s, row); });
     };
+    Span newest = {};
     L* out_row = out.Write(to);
     for (int phase = 0; phase < Least(stride, to.width()); ++phase) {
       int count = 0;
@@ -143,11 +148,11 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
         if (from.width() == 0) continue;
         const Index tag = band.Shifted(task, run);
         const L* row = sources.Get(from.z, from.y, tag, [&](L* packed) {
-          Pack<Sum::kWidth>(other, from, origin, stride, length, packed);
+          Pack<Sum::kWidth>(other, newest = from, origin, stride, length, packed);
         });
         const int q = phase + run.dx - band.left;
-        const L* first = of_b ? weight_row(from, origin, tag) + q * offsets
-                              : weight_row(to, to.x0, task) + phase * offsets;
+        const L* first = of_b ? weight_row(from, tag) + (origin - from.x0 + q) * offsets
+                              : weight_row(to, task) + phase * offsets;
         const auto pixels_before = [&](int x) { return CeilDiv(Most(x - origin - q, 0), stride); };
         terms[count++] = {row + (Index{q % stride} * length + q / stride) * Sum::kWidth,
                           first + run.k,
@@ -157,8 +162,14 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
                           pixels_before(from.x1)};
       }
       const int pixels = CeilDiv(to.width() - phase, stride);
-      for (int p = 0; p < pixels; p += kPixels) {
-        for (Index c0 = 0, at = 0; c0 < channels; c0 += Sum::kWidth, at += block_pitch) {
+
+      Prefetcher ahead(
+          {grad.Below(of_b ? newest : to, 1), other.Below(newest, 1), out.Below(to, 1)},
+          CeilDiv(pixels, kPixels) * CeilDiv(channels, Sum::kWidth));
+
+      for (Index c0 = 0, at = 0; c0 < channels; c0 += Sum::kWidth, at += block_pitch) {
+        for (int p = 0; p < pixels; p += kPixels) {
+          if (phase == 0) ahead.Step();
           sum.Block(terms, count, at, p, pixels - p, channels - c0,
                     out_row + phase * channels + c0);
         }
@@ -173,7 +184,8 @@ void CorrelationGrad(const Cpu& cpu, const Correlation& c, bool of_b, Array grad
   const Band band(c, of_b);
   DispatchFloatLanes(out.type, [&](auto lane) {
     using L = decltype(lane);
-    const auto rows = c.features.channels > kLanes<L> ? GradRows<L, 2> : GradRows<L, 1>;
+    const Index vectors = CeilDiv(c.features.channels, kLanes<L>);
+    const auto rows = vectors > 2 ? GradRows<L, 4> : vectors > 1 ? GradRows<L, 2> : GradRows<L, 1>;
     Parallel(cpu, band.tasks(), band.work,
              [&](Tasks& tasks) { rows(cpu, c, band, of_b, grad, other, out, tasks); });
   });

@@ -6,7 +6,7 @@
 #define TF_OPS_PIXELS_INL_H_
 #endif
 
-#include <algorithm>
+#include <array>
 
 #include "cc/kernels/cpu/lanes-inl.h"
 #include "cc/kernels/cpu/parallel.h"
@@ -15,46 +15,87 @@
 HWY_BEFORE_NAMESPACE();
 namespace tf_ops::HWY_NAMESPACE {
 
-template <bool kWhole, class L>
-HWY_INLINE void TransposeSquare(const L* from, Index from_pitch, L* to, Index to_pitch, Index rows,
-                                Index columns) {
-  constexpr int N = kLanes<L>;
-  const Tag<L> d;
-  Vec<L> v[N], next[N];
-  TF_OPS_UNROLL for (int i = 0; i < N; ++i) {
-    const L* row = from + i * from_pitch;
-    PrefetchFar(row + N * from_pitch);
-    v[i] = kWhole ? Load(row) : i < rows ? hn::LoadN(d, row, columns) : hn::Zero(d);
-  }
-  TF_OPS_UNROLL for (int round = 1; round < N; round *= 2) {
-    TF_OPS_UNROLL for (int i = 0; i < N / 2; ++i) {
-      next[2 * i] = hn::InterleaveWholeLower(d, v[i], v[i + N / 2]);
-      next[2 * i + 1] = hn::InterleaveWholeUpper(d, v[i], v[i + N / 2]);
-    }
-    TF_OPS_UNROLL for (int i = 0; i < N; ++i) v[i] = next[i];
-  }
-  TF_OPS_UNROLL for (int i = 0; i < N; ++i) {
-    if (kWhole || i < columns) Store(v[i], to + i * to_pitch, kWhole ? N : rows);
+// The lanes in 16 bytes, within which shuffles are cheap.
+template <class L>
+constexpr int kBlock = Least<int>(16 / sizeof(L), kLanes<L>);
+
+// A vector whose blocks lie `pitch` apart.
+template <class D, class L>
+HWY_INLINE hn::Vec<D> LoadBlocks(D d, const L* from, Index pitch) {
+  constexpr int kHalf = hn::MaxLanes(D()) / kBlock<L> / 2;
+  if constexpr (kHalf == 0) {
+    return hn::LoadU(d, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, LoadBlocks(half, from + kHalf * pitch, pitch),
+                       LoadBlocks(half, from, pitch));
   }
 }
 
-// to[j, i] = from[i, j].
+// Turns a vector's worth of rows, and a block's worth of columns.
+template <class L>
+HWY_INLINE void TransposeStrip(const L* from, Index from_pitch, L* to, Index to_pitch) {
+  constexpr int B = kBlock<L>;
+  const Tag<L> d;
+  Vec<L> v[B], next[B];
+  TF_OPS_UNROLL for (int i = 0; i < B; ++i) v[i] =
+      LoadBlocks(d, from + i * from_pitch, B * from_pitch);
+  TF_OPS_UNROLL for (int round = 1; round < B; round *= 2) {
+    TF_OPS_UNROLL for (int i = 0; i < B / 2; ++i) {
+      next[2 * i] = hn::InterleaveLower(d, v[i], v[i + B / 2]);
+      next[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + B / 2]);
+    }
+    TF_OPS_UNROLL for (int i = 0; i < B; ++i) v[i] = next[i];
+  }
+  TF_OPS_UNROLL for (int i = 0; i < B; ++i) Store(v[i], to + i * to_pitch);
+}
+
+// to[j, i] = from[i, j]. The last strips overlap those before.
 template <class L>
 HWY_NOINLINE void Transpose(const L* from, Index from_pitch, L* to, Index to_pitch, Index rows,
                             Index columns) {
-  constexpr int N = kLanes<L>;
-  for (Index i = 0; i < rows; i += N) {
-    for (Index j = 0; j < columns; j += N) {
-      const L* source = from + i * from_pitch + j;
-      L* target = to + j * to_pitch + i;
-      if (i + N <= rows && j + N <= columns) {
-        TransposeSquare<true>(source, from_pitch, target, to_pitch, N, N);
-      } else {
-        TransposeSquare<false>(source, from_pitch, target, to_pitch, rows - i, columns - j);
-      }
+  constexpr int N = kLanes<L>, B = kBlock<L>;
+  if (rows < N || columns < B) {
+    for (Index j = 0; j < columns; ++j) {
+      for (Index i = 0; i < rows; ++i) to[j * to_pitch + i] = from[i * from_pitch + j];
     }
+    return;
+  }
+  for (Index row = 0; row < rows; row += N) {
+    const Index i = Least(row, rows - N);
+    const auto strip = [=](Index j) HWY_ATTR {
+      TransposeStrip(from + i * from_pitch + j, from_pitch, to + j * to_pitch + i, to_pitch);
+    };
+    for (Index j = 0; j < columns - B; j += B) strip(j);
+    strip(columns - B);
   }
 }
+
+// Asks for the rows that will be needed next, a few lines at each step of this row's arithmetic.
+class Prefetcher {
+ public:
+  struct Bytes {
+    const char *begin, *end;
+  };
+
+  Prefetcher(std::array<Bytes, 3> parts, Index steps) : parts_(parts) {
+    for (const Bytes& part : parts) bytes_ += part.end - part.begin;
+    bytes_ = RoundUp(CeilDiv(bytes_, Most<Index>(steps, 1)), 64);
+  }
+
+  HWY_INLINE void Step() {
+    if (at_ == parts_.size()) return;
+    Bytes& part = parts_[at_];
+    for (Index i = 0; i < bytes_; i += 64) PrefetchFar(part.begin + i);
+    part.begin += bytes_;
+    at_ += part.begin >= part.end;
+  }
+
+ private:
+  std::array<Bytes, 3> parts_;
+  size_t at_ = 0;
+  Index bytes_ = 0;
+};
 
 template <class L>
 class Pixels {
@@ -84,31 +125,44 @@ class Pixels {
     Widen(array_, s.Start(image_), planes, {s.width(), channels, image_.pixels(), pitch});
   }
 
-  // Fill the row, then call Flush. With `apart`, the row is never the tensor itself.
-  L* Write(const Span& s, bool apart = false) {
-    buffered_ = apart || !InPlace();
-    return buffered_ ? row_.Reserve(s.width() * channels) : array_.as<L>() + s.Start(image_);
+  // Fill the row, then call Flush.
+  L* Write(const Span& s) {
+    return InPlace() ? array_.as<L>() + s.Start(image_) : row_.Reserve(s.width() * channels);
   }
 
   void Flush(const Span& s) {
-    if (!buffered_) return;
+    if (InPlace()) return;
     if (!image_.channels_first) {
       return Narrow(row_.data(), array_, s.Start(image_), {s.width() * channels});
     }
     L* planes = planes_.Reserve(s.width() * channels);
     Transpose(row_.data(), channels, planes, s.width(), s.width(), channels);
-    Narrow(planes, array_, s.Start(image_), {s.width(), channels, s.width(), image_.pixels()});
+    WritePlanes(s, planes, s.width());
   }
+
+  void WritePlanes(const Span& s, const L* planes, Index pitch) {
+    if (image_.channels_first) {
+      return Narrow(planes, array_, s.Start(image_), {s.width(), channels, pitch, image_.pixels()});
+    }
+    Transpose(planes, pitch, Write(s), channels, channels, s.width());
+    Flush(s);
+  }
+
+  // The span `rows` rows further on, where it is contiguous.
+  Prefetcher::Bytes Below(const Span& s, int rows) const {
+    const char* begin = array_.at(s.Start(image_) + rows * image_.row_pitch());
+    return {begin,
+            begin + (image_.channels_first ? 0 : s.width() * channels * SizeOf(array_.type))};
+  }
+
+  bool InPlace() const { return IsNative<L>(array_.type) && !image_.channels_first; }
 
   const Index channels;
 
  private:
-  bool InPlace() const { return IsNative<L>(array_.type) && !image_.channels_first; }
-
   const Array array_;
   const Image& image_;
   Buffer<L> row_, planes_;
-  bool buffered_ = false;
 };
 
 }  // namespace tf_ops::HWY_NAMESPACE
