@@ -37,6 +37,7 @@ PEERS = {
     "tf-xla": ("tensorflow", "tensorflow_peers:Stock"),
     "torch": ("torch", "torch_peers:Torch"),
     "torch-bmm": ("torch", "torch_peers:Torch"),
+    "sampler": ("spatial_correlation_sampler", "torch_peers:Torch"),
     "torch.compile": ("torch", "torch_peers:Torch"),
     "jax": ("jax", "jax_peers:Jax"),
     "opencv": ("cv2", "array_peers:OpenCV"),

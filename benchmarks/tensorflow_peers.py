@@ -38,14 +38,16 @@ class _TensorFlow(Peer):
         with tf.device(self.device):
             first = [tf.identity(array) for array in arrays]
             sets = [first, *([tf.raw_ops.DeepCopy(x=x) for x in first] for _ in range(copies - 1))]
-            graph = tf.function(
-                lambda all: [once(*xs) for xs in all], jit_compile=self.jit, autograph=False
-            )
-            call = graph.get_concrete_function(sets)
+            # Captured, because Python takes over 10 µs to check each argument.
+            call = tf.function(
+                lambda: [once(*map(tf.convert_to_tensor, xs)) for xs in sets],
+                jit_compile=self.jit,
+                autograph=False,
+            ).get_concrete_function()
 
         def run() -> Any:
             with tf.device(self.device):
-                return call(sets)[0]
+                return call()[0]
 
         return run
 

@@ -1,4 +1,4 @@
-"""PyTorch: eager, compiled, and correlation as batched matrix products."""
+"""PyTorch: eager, compiled, and correlation as batched matrix products or by an extension."""
 
 import itertools
 from collections.abc import Sequence
@@ -30,6 +30,28 @@ def _banded_products(w: Workload) -> Function:
             strides = (*full.stride()[:2], full.stride(2) + 1, w.displacement_stride)
             bands.append(full.as_strided((*a.shape[:3], len(dxs)), strides, columns + dxs[0]))
         return torch.cat(bands, -1) / channels
+
+    return function
+
+
+def _sampler(w: Workload) -> Function:
+    """The extension centres its patch, so one-sided disparities need the images shifted apart."""
+    from spatial_correlation_sampler import spatial_correlation_sample
+
+    _, _, width, channels = w.shape
+    patch = [len(set(axis)) for axis in zip(*w.offsets, strict=True)]
+    shift = w.disparities // 2
+
+    def function(a: Any, b: Any) -> Any:
+        if shift:
+            a, b = functional.pad(a, (0, 0, 0, shift)), functional.pad(b, (0, 0, shift, 0))
+        volume = spatial_correlation_sample(
+            a.movedim(-1, 1).contiguous(),  # Its CUDA kernels refuse other strides.
+            b.movedim(-1, 1).contiguous(),
+            patch_size=patch,
+            dilation_patch=w.displacement_stride,
+        )
+        return volume.flatten(1, 2)[..., :width].movedim(1, -1) / channels
 
     return function
 
@@ -96,8 +118,8 @@ class Torch(Peer):
         device = "cuda" if self.device == "GPU" else "cpu"
         if self.name != "torch" and w.torch_alone:
             return None
-        if self.name == "torch-bmm":
-            return _banded_products(w) if w.op == "correlation" else None
+        if special := {"torch-bmm": _banded_products, "sampler": _sampler}.get(self.name):
+            return special(w) if w.op == "correlation" else None
         if w.op == "warp" or w.lookups:
             return (_all_pairs if w.lookups else _warp)(w, device)
         if self.name == "torch.compile" and self.device == "CPU":
