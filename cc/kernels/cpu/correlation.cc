@@ -56,9 +56,9 @@ struct Product {
     for (Index at = channel * pitch; at < end; at += pitch) {
       PrefetchFar(next + at);
       Vec<L> own[kShifts];
-      TF_OPS_UNROLL for (int i = 0; i < kShifts; ++i) own[i] = Load(a - i * stride + at);
+      TF_OPS_UNROLL for (int i = 0; i < kShifts; ++i) own[i] = LoadOnce(a - i * stride + at);
       TF_OPS_UNROLL for (int j = 0; j < kCount; j += kShifts) {
-        const Vec<L> other = Load(b + j * stride + at);
+        const Vec<L> other = LoadOnce(b + j * stride + at);
         TF_OPS_UNROLL for (int i = 0; i < kShifts; ++i) sum[j + i] =
             hn::MulAdd(own[i], other, sum[j + i]);
       }

@@ -60,7 +60,7 @@ struct WeightedSum {
           if (p >= first && p <= last) weight[p] = Splat(weights[p][q * step]);
         }
         TF_OPS_UNROLL for (int v = 0; v < kVectors; ++v) {
-          const Vec<L> value = Load(source + q * kWidth + v * kLanes<L>);
+          const Vec<L> value = LoadOnce(source + q * kWidth + v * kLanes<L>);
           TF_OPS_UNROLL for (int p = 0; p < kPixels; ++p) {
             if (p >= first && p <= last) sum[p][v] = hn::MulAdd(weight[p], value, sum[p][v]);
           }

@@ -37,6 +37,16 @@ template <class L>
 HWY_INLINE Vec<L> Load(const L* p) {
   return hn::LoadU(Tag<L>(), p);
 }
+// For a vector with several uses. GCC would otherwise load it again for each, and a load that
+// straddles two cache lines takes as long as four multiply-adds.
+template <class L>
+HWY_INLINE Vec<L> LoadOnce(const L* p) {
+  Vec<L> v = Load(p);
+#if HWY_ARCH_X86
+  asm("" : "+v"(v.raw));
+#endif
+  return v;
+}
 template <class L>
 HWY_INLINE void Store(Vec<L> v, L* p) {
   hn::StoreU(v, Tag<L>(), p);
