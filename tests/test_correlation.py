@@ -1,4 +1,4 @@
-"""Correlation on tensor cores: every path that depends on the type or the number of channels."""
+"""Correlation: the paths that depend on the type, the width or the number of channels."""
 
 import numpy as np
 import pytest
@@ -47,6 +47,19 @@ def test_a_rectangle_of_offsets_with_many_channels(dtype, layout, shape, options
     case = Case([shape] * 2, options | dict(normalize="sum"))
     inputs = arrays(case, dtype, 0, ties=True)
     check_against_reference(ROW, case, inputs, layout, whole_gradient=True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("shape", [[2, 3, 1, 5], [1, 4, 5, 83], [1, 2, 170, 67]])
+@pytest.mark.usefixtures("device")
+def test_narrow_rows_and_many_channels(dtype, shape):
+    """Runs of each length, rising and falling, and long ones that mostly miss the image."""
+    for seed, step in enumerate([1, -1, 2, -3]):
+        offsets = [(n % 3 - 1, step * (i - 4)) for n in range(1, 11) for i in range(n)]
+        offsets += [(0, step * i) for i in range(-107, 93)]
+        case = Case([shape] * 2, dict(offsets=offsets, normalize="sum"))
+        inputs = arrays(case, dtype, seed, ties=True)
+        check_against_reference(ROW, case, inputs, LAYOUTS[seed == 2], whole_gradient=True)
 
 
 @pytest.mark.usefixtures("tf32")

@@ -40,12 +40,13 @@ def test_benchmark_peers_agree(tmp_path):
 
 @pytest.mark.parametrize("target", TARGETS[: TARGETS.index(CHOSEN)] if CHOSEN in TARGETS else [])
 def test_narrower_instruction_sets(target):
-    tests = ["tests/test_values.py", "tests/test_cases.py"]
+    tests = ["tests/test_values.py", "tests/test_cases.py", "tests/test_correlation.py"]
     script = (
         "import sys, pytest; code = pytest.main(sys.argv[1:]); "
         "import tf_ops; print(tf_ops.build_info()); sys.exit(code)"
     )
-    options = ["-q", "-k", "CPU and (every_type or half or non_finite or test_large and first)"]
+    chosen = "every_type or half or non_finite or narrow_rows or test_large and first"
+    options = ["-q", "-k", f"CPU and ({chosen})"]
     output = run_python("-c", script, *tests, *options, TF_OPS_SIMD=target, CUDA_VISIBLE_DEVICES="")
     assert f"'simd': '{target}'" in output
 

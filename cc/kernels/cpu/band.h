@@ -10,12 +10,12 @@
 
 namespace tf_ops {
 
+// Declines, and returns false, where lanes along a row are faster.
+bool CorrelateByDots(const Cpu& cpu, const Correlation& c, Array a, Array b, Array out);
+
 struct Band {
   Band(const Correlation& c, bool reversed)
       : image(c.features), stride(c.stride), runs(c.Reaching(kLongestRun, reversed)) {
-    for (const Run& piece : c.Pieces(kLongestRun)) {
-      if (!c.Overlaps(piece)) outside.push_back(piece);
-    }
     std::array<int, kAxes> lo = {}, hi = {};
     for (const Run& r : runs) {
       const std::array<int, kAxes> first = {r.dz, r.dy, r.dx};
@@ -62,7 +62,7 @@ struct Band {
   static constexpr int kLongestRun = 57;
   const Image image;
   const int stride;
-  std::vector<Run> runs, outside;
+  std::vector<Run> runs;
   int planes, rows;  // How many of each the runs reach across.
   int left, halo;    // They reach columns [x + left, x + left + halo].
   int width;         // Of a task.

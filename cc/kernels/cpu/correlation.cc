@@ -169,7 +169,7 @@ HWY_AFTER_NAMESPACE();
 namespace tf_ops {
 
 void Correlate(const Cpu& cpu, const Correlation& c, Array a, Array b, Array out) {
-  TF_OPS_DISPATCH(Correlate)(cpu, c, a, b, out);
+  if (!CorrelateByDots(cpu, c, a, b, out)) TF_OPS_DISPATCH(Correlate)(cpu, c, a, b, out);
 }
 
 }  // namespace tf_ops

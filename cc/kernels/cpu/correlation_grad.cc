@@ -91,30 +91,6 @@ struct WeightedSum {
   }
 };
 
-// Packs pixels `from` as [block of channels, phase, length, kWidth], from pixel `origin` on.
-template <int kWidth, class L>
-void Pack(Pixels<L>& other, const Span& from, int origin, int stride, int length, L* packed) {
-  const L* row = other.Read(from);
-  const Index channels = other.channels, block_pitch = Index{stride} * length * kWidth;
-  for (int i = 0, x = origin; i < length; ++i) {
-    for (int phase = 0; phase < stride; ++phase, ++x) {
-      const L* pixel = row + (x - from.x0) * channels;
-      const Index present = x >= from.x0 && x < from.x1 ? channels : 0;
-      L* to = packed + (Index{phase} * length + i) * kWidth;
-      for (Index c = 0; c < channels; c += kWidth, to += block_pitch) {
-        TF_OPS_UNROLL for (int j = 0; j < kWidth; j += kLanes<L>) {
-          const Index left = present - c - j;
-          const L* p = pixel + c + j;
-          Store(left >= kLanes<L> ? Load(p)
-                : left > 0        ? hn::LoadN(Tag<L>(), p, left)
-                                  : Splat(L{0}),
-                to + j);
-        }
-      }
-    }
-  }
-}
-
 template <class L, int kVectors>
 void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b, Array grad_array,
               Array other_array, Array out_array, Tasks& tasks) {
@@ -148,7 +124,7 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
         if (from.width() == 0) continue;
         const Index tag = band.Shifted(task, run);
         const L* row = sources.Get(from.z, from.y, tag, [&](L* packed) {
-          Pack<Sum::kWidth>(other, newest = from, origin, stride, length, packed);
+          other.template ReadPhases<Sum::kWidth>(newest = from, origin, stride, length, packed);
         });
         const int q = phase + run.dx - band.left;
         const L* first = of_b ? weight_row(from, tag) + (origin - from.x0 + q) * offsets

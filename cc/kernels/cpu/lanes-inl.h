@@ -38,7 +38,7 @@ HWY_INLINE Vec<L> Load(const L* p) {
   return hn::LoadU(Tag<L>(), p);
 }
 // For a vector with several uses. GCC would otherwise load it again for each, and a load that
-// straddles two cache lines takes as long as four multiply-adds.
+// straddles two cache lines takes as long as two to seven multiply-adds.
 template <class L>
 HWY_INLINE Vec<L> LoadOnce(const L* p) {
   Vec<L> v = Load(p);

@@ -125,6 +125,27 @@ class Pixels {
     Widen(array_, s.Start(image_), planes, {s.width(), channels, image_.pixels(), pitch});
   }
 
+  // As [block of channels, phase, length, kWidth], among zeros, from pixel `origin` on. A phase is
+  // every `stride`th pixel.
+  template <int kWidth>
+  void ReadPhases(const Span& s, int origin, int stride, int length, L* packed) {
+    const L* row = Read(s);
+    const Index all = channels, block_pitch = Index{stride} * length * kWidth;
+    for (int i = 0, x = origin; i < length; ++i) {
+      for (int phase = 0; phase < stride; ++phase, ++x) {
+        const L* pixel = row + (x - s.x0) * all;
+        const Index present = x >= s.x0 && x < s.x1 ? all : 0;
+        L* to = packed + (Index{phase} * length + i) * kWidth;
+        for (Index c = 0; c < all; c += kWidth, to += block_pitch) {
+          TF_OPS_UNROLL for (int j = 0; j < kWidth; j += kLanes<L>) {
+            const Index left = present - c - j;
+            Store(left > 0 ? Load(Tag<L>(), pixel + c + j, left) : Splat(L{0}), to + j);
+          }
+        }
+      }
+    }
+  }
+
   // Fill the row, then call Flush.
   L* Write(const Span& s) {
     return InPlace() ? array_.as<L>() + s.Start(image_) : row_.Reserve(s.width() * channels);
