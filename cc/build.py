@@ -96,9 +96,10 @@ class Builder:
         cxx += [f"-isystem{folder}" for folder in (*folders, highway)]
         targets = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in self.archs]
         targets += [f"-gencode=arch=compute_{a},code=compute_{a}" for a in self.archs[-1:]]
+        cuda = [*FLAGS["CUDA_FLAGS"], *shlex.split(os.environ.get("CUDAFLAGS", ""))]
         return {
             "cc": _command(*self.cxx, *FLAGS["CXX_FLAGS"], *cxx, *common, *more),
-            "cu": _command("nvcc", *FLAGS["CUDA_FLAGS"], *targets, *common),
+            "cu": _command("nvcc", *cuda, *targets, *common),
         }
 
     def _make(
