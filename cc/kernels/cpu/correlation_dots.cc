@@ -206,7 +206,7 @@ bool DotsAreFaster(const Correlation& c) {
   const double dots = pixels * (RoundUp(channels, N) + 3 * N);
   const double planes = static_cast<double>(RoundUp(width + 2 * c.stride, N)) * channels;
   // Where a vector is a whole cache line, nearly every load of the other kernel straddles two.
-  return dots < planes * (N * sizeof(L) == 64 && !c.features.channels_first ? 2 : 1);
+  return dots < planes * (N * sizeof(L) == 64 && !c.features.channels_first ? 2.5 : 1);
 }
 
 bool CorrelateByDots(const Cpu& cpu, const Correlation& c, Array a, Array b, Array out) {
