@@ -15,14 +15,30 @@ __global__ void Deliver(const __grid_constant__ Parcel parcel, uint32_t* to, int
   if (const int i = ThreadIndex(); i < count) to[i] = parcel.words[i];
 }
 
+struct Chip {
+  int device = -1, shared_bytes, architecture;
+};
+
+// A launch needs these, so each thread asks the driver only when its device changes.
+const Chip& CurrentChip() {
+  thread_local Chip chip;
+  int device;
+  Check(cudaGetDevice(&device));
+  if (device != chip.device) {
+    int bytes;
+    cudaFuncAttributes attributes;
+    Check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+    Check(cudaFuncGetAttributes(&attributes, Deliver));
+    chip = {device, bytes, attributes.ptxVersion};
+  }
+  return chip;
+}
+
 }  // namespace
 
-int SharedMemoryLimit() {
-  int device, bytes;
-  Check(cudaGetDevice(&device));
-  Check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
-  return bytes;
-}
+int SharedMemoryLimit() { return CurrentChip().shared_bytes; }
+
+int Architecture() { return CurrentChip().architecture; }
 
 const void* UploadBytes(const Gpu& gpu, const void* data, Index bytes) {
   const Temporary table(gpu, DType::kUint32, CeilDiv(bytes, 4));

@@ -114,15 +114,22 @@ TF_OPS_DEVICE P Read(const P* from) {
   return value;
 }
 
-// `base` moved by `count` steps of `bytes`. This form assembles to one instruction; plain sums, and
-// mad.wide too, are regrouped into three to five.
-template <class T>
+// `base` moved by `count` steps of `bytes`, which may be negative if `kSigned`. This form assembles
+// to one instruction; plain sums, and mad.wide too, are regrouped into three to five.
+template <bool kSigned = false, class T>
 TF_OPS_DEVICE T* Advance(T* base, uint32_t count, uint32_t bytes = sizeof(T)) {
   T* sum;
-  asm("{.reg .u32 l, h; mov.b64 {l, h}, %3; mad.lo.cc.u32 l, %1, %2, l; madc.hi.u32 h, %1, %2, h;"
-      "mov.b64 %0, {l, h};}"
-      : "=l"(sum)
-      : "r"(count), "r"(bytes), "l"(base));
+#define TF_OPS_ADVANCE(type)                                                                \
+  asm("{.reg .b32 l, h; mov.b64 {l, h}, %3; mad.lo.cc." type " l, %1, %2, l; madc.hi." type \
+      " h, %1, %2, h; mov.b64 %0, {l, h};}"                                                 \
+      : "=l"(sum)                                                                           \
+      : "r"(count), "r"(bytes), "l"(base))
+  if constexpr (kSigned) {
+    TF_OPS_ADVANCE("s32");
+  } else {
+    TF_OPS_ADVANCE("u32");
+  }
+#undef TF_OPS_ADVANCE
   __builtin_assume(__isGlobal(sum));
   return sum;
 }
@@ -168,6 +175,8 @@ inline cudaStream_t StreamOf(const Gpu& gpu) { return static_cast<cudaStream_t>(
 
 // The most dynamic shared memory that a block can have on the current device.
 int SharedMemoryLimit();
+// What the current device's kernels were compiled for, which may be older than the device.
+int Architecture();
 
 struct Blocks {
   Index count;
@@ -187,14 +196,6 @@ TF_OPS_DEVICE void AwaitInputs() {
 #endif
 }
 
-// The architecture that a kernel was compiled for, which may be older than the device's.
-template <class Kernel>
-int ArchitectureOf(Kernel* kernel) {
-  cudaFuncAttributes attributes;
-  Check(cudaFuncGetAttributes(&attributes, kernel));
-  return attributes.ptxVersion;
-}
-
 template <class... Parameters, class... Arguments>
 void Launch(const Gpu& gpu, void (*kernel)(Parameters...), Blocks blocks,
             const Arguments&... arguments) {
@@ -210,7 +211,7 @@ void Launch(const Gpu& gpu, void (*kernel)(Parameters...), Blocks blocks,
   early.val.programmaticStreamSerializationAllowed = 1;
   cudaLaunchConfig_t config = {dim3(blocks.count), dim3(blocks.threads),
                                static_cast<size_t>(blocks.shared_bytes), StreamOf(gpu), &early};
-  config.numAttrs = blocks.early && ArchitectureOf(kernel) >= 90;
+  config.numAttrs = blocks.early && Architecture() >= 90;
   Check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 

@@ -59,17 +59,6 @@ struct Stage {
   static constexpr int Bytes(int warps) { return kTablesBytes + warps * kChunks * kChunkBytes; }
 };
 
-// Advance, for steps of either sign.
-template <class T>
-TF_OPS_DEVICE const T* Move(const T* base, int count, int bytes) {
-  const T* sum;
-  asm("{.reg .s32 l, h; mov.b64 {l, h}, %3; mad.lo.cc.s32 l, %1, %2, l; madc.hi.s32 h, %1, %2, h;"
-      "mov.b64 %0, {l, h};}"
-      : "=l"(sum)
-      : "r"(count), "r"(bytes), "l"(base));
-  return sum;
-}
-
 // A thread's share of the weights that meet one source row: kTurns cells of one row's table. With
 // channels last those are one entry of the run for a group of pixels, and otherwise several entries
 // for one pixel, so that neighbouring threads read neighbouring elements.
@@ -106,7 +95,7 @@ class Gatherer {
     if (!works_) return;
     const uint32_t wanted = Within(source - row_, p.offsets.rows) ? inside_ : 0;
     TF_OPS_UNROLL for (int u = 0; u < kTurns; ++u) {
-      const T* const at = Move(from_, turn_[u], p.turn_bytes);
+      const T* const at = Advance<true>(from_, turn_[u], p.turn_bytes);
       loaded_[u] = wanted >> u & 1 ? Read(at) : T{};
     }
     from_ += p.row_step;

@@ -135,7 +135,7 @@ bool UsesTensorCores(const Gpu& gpu, const Correlation& c, DType type) {
   // Offsets within a plane, and a pixel's bytes, have 32 bits.
   if (c.features.size[1] * c.features.size[2] >= INT_MAX || c.features.channels > 1 << 28)
     return false;
-  return ArchitectureOf(mma::Kernel<float>) >= 80;
+  return Architecture() >= 80;
 }
 
 void CorrelateMma(const Gpu& gpu, const Correlation& c, Array a, Array b, Array out) {
