@@ -55,6 +55,19 @@ struct Band {
     return {to.n, z, y, x0, inside ? Most(x0, x1) : x0};
   }
 
+  // Where `run` starts for one phase of the row `to`, in a source row that is packed as
+  // [phase, length], and which pixels from there on are those of `from`.
+  struct Reach {
+    Index start;
+    int begin, end;
+  };
+
+  Reach InPhases(const Span& to, const Span& from, const Run& run, int phase, int length) const {
+    const int column = phase + run.dx - left;
+    const auto before = [&](int x) { return CeilDiv(Most(x - to.x0 - left - column, 0), stride); };
+    return {Index{column % stride} * length + column / stride, before(from.x0), before(from.x1)};
+  }
+
   // The task whose row is the one that `run` reaches from task `task`.
   Index Shifted(Index task, const Run& run) const { return task + run.dz * image.size[1] + run.dy; }
 

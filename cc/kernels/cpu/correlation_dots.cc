@@ -18,7 +18,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tf_ops::HWY_NAMESPACE {
 namespace {
 
-constexpr bool kManyRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 constexpr int kPixels = 3, kLongest = kManyRegisters ? 9 : 4;
 
 // Each of `x` and `y` holds partial sums of kHeld results, in turn. Returns those of both.
@@ -174,18 +173,17 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band,
           const L* row = cache.Get(from.z, from.y, band.Shifted(task, run), [&](L* packed) {
             b.template ReadPhases<N>(newest = from, origin, stride, length, packed);
           });
-          const int q = phase + run.dx - band.left;
-          const auto before = [&](int x) { return CeilDiv(Most(x - origin - q, 0), stride); };
-          piece->b = row + (Index{q % stride} * length + q / stride) * N;
-          piece->begin = before(from.x0) - (kPixels + run.count - 2);
-          piece->end = before(from.x1);
+          const Band::Reach reach = band.InPhases(to, from, run, phase, length);
+          piece->b = row + reach.start * N;
+          piece->begin = reach.begin - (kPixels + run.count - 2);
+          piece->end = reach.end;
         }
         ++piece;
       }
       const int pixels = CeilDiv(to.width() - phase, stride);
-      Prefetcher ahead({a.Below(to, 1), b.Below(newest, 1), out.Below(to, 1)},
-                       CeilDiv(pixels, kPixels) * runs.size());
-      if (phase) ahead = Prefetcher({}, 1);
+      Prefetcher ahead = phase ? Prefetcher()
+                               : Prefetcher({a.Below(to, 1), b.Below(newest, 1), out.Below(to, 1)},
+                                            CeilDiv(pixels, kPixels) * runs.size());
       for (size_t i = 0, end = 0; i < runs.size(); i = end) {
         while (end < runs.size() && runs[end].count == runs[i].count) ++end;
         (dots.*kRows[runs[i].count - 1])(a_row + Index{phase} * length * N, pieces + i, end - i,

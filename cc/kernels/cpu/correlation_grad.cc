@@ -16,7 +16,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tf_ops::HWY_NAMESPACE {
 namespace {
 
-constexpr int kPixels = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 6 : 3;
+constexpr int kPixels = kManyRegisters ? 6 : 3;
 
 // One run in one phase of a row. Pixel p takes source pixel p + i with the weight at
 // p * pixel_pitch + i * weight_step.
@@ -126,16 +126,15 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
         const L* row = sources.Get(from.z, from.y, tag, [&](L* packed) {
           other.template ReadPhases<Sum::kWidth>(newest = from, origin, stride, length, packed);
         });
-        const int q = phase + run.dx - band.left;
-        const L* first = of_b ? weight_row(from, tag) + (origin - from.x0 + q) * offsets
+        const L* first = of_b ? weight_row(from, tag) + (to.x0 - from.x0 + phase + run.dx) * offsets
                               : weight_row(to, task) + phase * offsets;
-        const auto pixels_before = [&](int x) { return CeilDiv(Most(x - origin - q, 0), stride); };
-        terms[count++] = {row + (Index{q % stride} * length + q / stride) * Sum::kWidth,
+        const Band::Reach reach = band.InPhases(to, from, run, phase, length);
+        terms[count++] = {row + reach.start * Sum::kWidth,
                           first + run.k,
                           run.k_step + (of_b ? stride * offsets : 0),
                           run.count,
-                          pixels_before(from.x0),
-                          pixels_before(from.x1)};
+                          reach.begin,
+                          reach.end};
       }
       const int pixels = CeilDiv(to.width() - phase, stride);
 

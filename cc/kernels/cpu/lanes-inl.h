@@ -28,6 +28,8 @@ template <class L>
 using IntMask = hn::Mask<Tag<Int<L>>>;
 template <class L>
 constexpr int kLanes = hn::MaxLanes(Tag<L>());
+// Thirty-two for vectors, and not sixteen.
+constexpr bool kManyRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 
 template <class L>
 HWY_INLINE Vec<L> Splat(L value) {

@@ -78,6 +78,7 @@ class Prefetcher {
     const char *begin, *end;
   };
 
+  Prefetcher() = default;
   Prefetcher(std::array<Bytes, 3> parts, Index steps) : parts_(parts) {
     for (const Bytes& part : parts) bytes_ += part.end - part.begin;
     bytes_ = RoundUp(CeilDiv(bytes_, Most<Index>(steps, 1)), 64);
@@ -92,7 +93,7 @@ class Prefetcher {
   }
 
  private:
-  std::array<Bytes, 3> parts_;
+  std::array<Bytes, 3> parts_ = {};
   size_t at_ = 0;
   Index bytes_ = 0;
 };
