@@ -24,7 +24,7 @@ def tf32():
 def test_reduced_precision(dtype):
     """Small integers are exact in TF32 too, so the usual tolerance holds."""
     rng = np.random.default_rng(5)
-    wide = [Case([[2, 5, 37, c]] * 2, dict(max_displacement=3)) for c in (96, 196, 256)]
+    wide = [Case([[2, 5, 37, c]] * 2, dict(max_displacement=3)) for c in (20, 44, 96, 196, 256)]
     for seed, case in enumerate([*ROW.large, *wide, *(ROW.draw(rng) for _ in range(20))]):
         inputs = arrays(case, dtype, seed, ties=True)
         check_against_reference(ROW, case, inputs, LAYOUTS[seed % 2], whole_gradient=True)
@@ -36,6 +36,7 @@ def test_reduced_precision(dtype):
     ("shape", "options"),
     [
         ([1, 11, 41, 65], dict(max_displacement=(4, 20), stride=2)),
+        ([1, 7, 35, 100], dict(max_displacement=(2, 6))),
         ([2, 6, 19, 264], dict(max_displacement=(1, 12))),
         ([1, 3, 9, 72], dict(max_displacement=(5, 4))),
         ([1, 7, 18, 72], dict(offsets=[(y, x) for y in (3, 2, 1) for x in (2, 1, 0, -1)])),

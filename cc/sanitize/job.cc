@@ -192,7 +192,7 @@ class Draw {
   Job CorrelationJob() {
     const bool rectangle = Coin();
     const Image image =
-        AnyImage(Pick({1, 2, 2, 3}), Coin(), rectangle ? Pick({0, 65, 96, 272}) : 0);
+        AnyImage(Pick({1, 2, 2, 3}), Coin(), rectangle ? Pick({0, 65, 96, 100, 272}) : 0);
     Ints offsets;
     const Index step = Pick({1, 1, -1, 2, 3}), length = Between(1, Pick({1, 9, 25, 50, 130}));
     Ints start;

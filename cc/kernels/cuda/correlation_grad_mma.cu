@@ -111,7 +111,7 @@ TF_OPS_DEVICE void Gather(const Problem<T>& p, const Bundle& bundle, const Seat&
          : GatherBySlot<false>(p, bundle, seat, own, table);
 }
 
-template <class T, int kChannels>
+template <class T, bool kHalves, int kChannels>
 __global__ void __launch_bounds__(32 * kWarps, kChannels * sizeof(T) <= kCellBytes ? 3 : 2)
     Kernel(const __grid_constant__ Problem<T> p) {
   constexpr int kChunks = kChannels / kChunk<T>;
@@ -126,7 +126,7 @@ __global__ void __launch_bounds__(32 * kWarps, kChannels * sizeof(T) <= kCellByt
   const int c0 = p.channel_tiles.Peel(tile) * kChannels;
   const Seat seat(p.tiling, tile);
   const int chunks = Least(CeilDiv(static_cast<int>(p.channels) - c0, kChunk<T>), kChunks);
-  auto copy = SourcesOf<T>(t, p.other, p.tiling.bundles[0], seat.tile);
+  auto copy = SourcesOf<T, kHalves>(t, p.other, p.tiling.bundles[0], seat.tile);
   const auto fetch = [&](int chunk, int turn) {
     copy(c0 + chunk * kChunk<T>, p.other.pitch, __cvta_generic_to_shared(stages + turn));
   };
@@ -142,7 +142,7 @@ __global__ void __launch_bounds__(32 * kWarps, kChannels * sizeof(T) <= kCellByt
       if (j + 1 < chunks) {
         fetch(j + 1, p.tiling.stage_bytes - turn);
       } else if (b + 1 < p.tiling.bundle_count) {
-        copy = SourcesOf<T>(t, p.other, p.tiling.bundles[b + 1], seat.tile);
+        copy = SourcesOf<T, kHalves>(t, p.other, p.tiling.bundles[b + 1], seat.tile);
         fetch(0, p.tiling.stage_bytes - turn);
       }
       TF_OPS_UNROLL for (int s = 0; s < kMostStrips<T>; ++s) {
@@ -169,8 +169,9 @@ void CorrelationGradMma(const Gpu& gpu, const Correlation& c, bool of_b, Array g
   const Image& image = c.features;
   const std::vector<Run> runs = c.Reaching(kLongestRun, of_b);
   if (runs.empty()) return Zero(gpu, out);
-  DispatchNarrowFloats(out.type, [&](auto t) {
+  DispatchCopies(out.type, c.features.channels, [&](auto t, auto halves) {
     using T = decltype(t);
+    constexpr bool kHalves = decltype(halves)::value;
     constexpr int kWidest = 4 * kChunk<T>, kTables = kWarps * kTableBytes<T>;
     const int channels = image.channels <= 32                               ? 32
                          : image.channels <= 64 || image.channels > kWidest ? 64
@@ -178,9 +179,9 @@ void CorrelationGradMma(const Gpu& gpu, const Correlation& c, bool of_b, Array g
     const Tiling tiling = MakeTiling(gpu, c, runs, kMostStrips<T>, SharedMemoryLimit() - kTables);
     const Problem<T> p = {
         {gpu, c, of_b, grad, other, out, tiling.tiles.count, channels}, tiling, Divider(c.stride)};
-    const auto kernel = channels == 32   ? Kernel<T, 32>
-                        : channels == 64 ? Kernel<T, 64>
-                                         : Kernel<T, kWidest>;
+    const auto kernel = channels == 32   ? Kernel<T, kHalves, 32>
+                        : channels == 64 ? Kernel<T, kHalves, 64>
+                                         : Kernel<T, kHalves, kWidest>;
     const Index blocks = p.tiling.tiles.count * p.channel_tiles.divisor;
     const int stages = p.tiling.bundle_count > 1 || image.channels > kChunk<T> ? 2 : 1;
     Launch(gpu, kernel, {blocks, 32 * kWarps, kTables + stages * p.tiling.stage_bytes, kEarly}, p);

@@ -5,6 +5,8 @@
 // late, so that an offset's weights lie on one diagonal.
 #pragma once
 
+#include <numeric>
+
 #include "cc/kernels/cuda/correlation_mma.cuh"
 
 namespace tf_ops::cuda::mma {
@@ -22,7 +24,8 @@ struct Gradient {
   T* out;
   Index channels;
   float scale;
-  bool of_b, packed_out;
+  bool of_b;
+  int out_alignment;  // Of each pixel, in bytes, as far as 16.
   Divider channel_tiles;
   Lookahead grad_ahead, other_ahead;
 
@@ -36,7 +39,7 @@ struct Gradient {
         channels(c.features.channels),
         scale(c.scale),
         of_b(of_b),
-        packed_out(c.features.inner() * sizeof(T) % 16 == 0 && Aligned(out, 16)),
+        out_alignment(std::gcd(c.features.inner() * sizeof(T), Aligned(out, 16) ? 16 : 1)),
         channel_tiles(CeilDiv(channels, block_channels)),
         grad_ahead(grad, tiles * channel_tiles.divisor),
         other_ahead(other, tiles * channel_tiles.divisor) {}
@@ -77,7 +80,7 @@ struct Sources {
       const char* const group = cells + i / 2 * kGroup * kCellBytes;
       if constexpr (sizeof(T) == 2) {  // Sixteen channels of every pixel.
         const int unit = UnitAt(lane % 8, i % 2 * 2 + lane / 8 % 2);
-        v[i] = LoadTwo<true>(__cvta_generic_to_shared(group) + unit);
+        v[i] = LoadTwoTransposed(__cvta_generic_to_shared(group) + unit);
       } else {  // Two neighbouring channels of every fourth pixel.
         const int at = UnitAt(i % 2 * 4 + lane % 4, lane / 8) + lane / 4 % 2 * 8;
         v[i] = Operands<T>(*reinterpret_cast<const uint2*>(group + at));
@@ -152,14 +155,20 @@ TF_OPS_DEVICE void Write(const P& p, PhaseTiles::Corner at, int pixels, int c0,
   }
   T* const out = p.out + p.out_pitch.At(at.n, at.z, at.y, at.x) + c0 * p.out_pitch.c;
   const Index step = t.stride * p.out_pitch.x;
-  if (p.packed_out) {
-    constexpr int kUnits = kChannels / kUnit;
-    const int first = lane / kUnits, c = lane % kUnits * kUnit;
+  const auto write_as = [&](auto zero) {
+    using Word = decltype(zero);
+    constexpr int kWord = sizeof(Word) / sizeof(T), kWords = kChannels / kWord;
+    const int first = lane / kWords, c = lane % kWords * kWord;
     T* to = out + first * step + c;
-    TF_OPS_UNROLL for (int i = 0; i < kWarpPixels; i += 32 / kUnits, to += 32 / kUnits * step) {
-      const uint4 unit = *reinterpret_cast<const uint4*>(table + (first + i) * kRow + c);
-      if (first + i < pixels && c < channels) *reinterpret_cast<uint4*>(to) = unit;
+    TF_OPS_UNROLL for (int i = 0; i < kWarpPixels; i += 32 / kWords, to += 32 / kWords * step) {
+      const Word word = *reinterpret_cast<const Word*>(table + (first + i) * kRow + c);
+      if (first + i < pixels && c < channels) *reinterpret_cast<Word*>(to) = word;
     }
+  };
+  if (p.out_alignment == 16) {
+    write_as(uint4{});
+  } else if (sizeof(T) == 2 && p.out_alignment == 8) {
+    write_as(uint2{});
   } else if (p.out_pitch.c > 1) {
     const int pixel = lane % kWarpPixels;
     _Pragma("unroll 4") for (int c = lane / kWarpPixels; c < channels && pixel < pixels; c += 2) {

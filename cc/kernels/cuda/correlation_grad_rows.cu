@@ -117,7 +117,7 @@ class Gatherer {
   T loaded_[kTurns];
 };
 
-template <class T, int kStrips>
+template <class T, bool kHalves, int kStrips>
 __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__ Problem<T> p) {
   using S = Stage<T, kStrips>;
   extern __shared__ __align__(128) char shared[];
@@ -155,9 +155,10 @@ __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__
     gatherer.Load(p, source);
     TF_OPS_UNROLL for (int i = 0; i < S::kGroups * S::kChunks; ++i) {
       const int along = i / S::kChunks * kGroup, chunk = i % S::kChunks * warps;
-      CopyUnit(to + turn + chunk * S::kChunkBytes + along * kCellBytes,
-               Advance(from + chunk * kChunk<T>, along, t.stride * p.other.pitch * sizeof(T)),
-               present >> i & 1);
+      CopyUnit<kHalves>(
+          to + turn + chunk * S::kChunkBytes + along * kCellBytes,
+          Advance(from + chunk * kChunk<T>, along, t.stride * p.other.pitch * sizeof(T)),
+          present >> i & 1, c + 4 < p.other.pitch);
     }
     from += p.source_step;
   };
@@ -209,8 +210,9 @@ bool GradByRows(const Gpu& gpu, const Correlation& c, bool of_b, Array grad, Arr
   const std::optional<Rectangle> r = AsRectangle(c.Reaching(kLongest, of_b), c.stride);
   if (!r) return false;
   bool fits = false;
-  DispatchNarrowFloats(out.type, [&](auto t) {
+  DispatchCopies(out.type, c.features.channels, [&](auto t, auto halves) {
     using T = decltype(t);
+    constexpr bool kHalves = decltype(halves)::value;
     const Pitches pitch(c.volume);
     const bool by_pixel = pitch.c == 1, two = r->count + kGroup - 1 > kStripWidth;
     const Index turn_bytes =
@@ -232,7 +234,7 @@ bool GradByRows(const Gpu& gpu, const Correlation& c, bool of_b, Array grad, Arr
                     static_cast<int>(turn_bytes),
                     r->k_row * pitch.c + of_b * c.stride * pitch.y};
     p.source_step = Index{tiles.columns} * c.stride * p.other.pitch;
-    Launch(gpu, two ? Kernel<T, 2> : Kernel<T, 1>,
+    Launch(gpu, two ? Kernel<T, kHalves, 2> : Kernel<T, kHalves, 1>,
            {tiles.count * p.channel_tiles.divisor, 32 * warps, 2 * bytes(warps), kEarly}, p);
   });
   return fits;

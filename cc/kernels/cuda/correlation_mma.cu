@@ -59,6 +59,12 @@ TF_OPS_DEVICE void Write(const Problem<T>& p, const Bundle& bundle, const Seat& 
 }
 
 template <class T>
+TF_OPS_DEVICE void LoadOperands(uint32_t row, uint2 (&pairs)[2]) {
+  LoadFour(row, pairs[0], pairs[1]);
+  pairs[0] = Operands<T>(pairs[0]), pairs[1] = Operands<T>(pairs[1]);
+}
+
+template <class T, bool kHalves>
 __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__ Problem<T> p) {
   extern __shared__ __align__(128) char shared[];
   const PhaseTiles& t = p.tiling.tiles;
@@ -72,8 +78,8 @@ __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__
   const Strips strips(t, bundle, seat);
   const uint32_t start = __cvta_generic_to_shared(shared);
   const int stage_bytes = kTileBytes + p.tiling.stage_bytes;
-  const Copier<T, kWarps * kWarpPixels> copy_a(t, p.a, seat.tile, t.height, t.width);
-  const auto copy_b = SourcesOf<T>(t, p.b, bundle, seat.tile);
+  const Copier<T, kHalves, kWarps * kWarpPixels> copy_a(t, p.a, seat.tile, t.height, t.width);
+  const auto copy_b = SourcesOf<T, kHalves>(t, p.b, bundle, seat.tile);
   const auto fetch = [&](int c, uint32_t to) {
     copy_a(c, p.a.pitch, to);
     copy_b(c, p.a.pitch, to + kTileBytes);
@@ -87,23 +93,26 @@ __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__
   for (int c = 0, turn = 0; c < channels; c += kChunk<T>, turn = stage_bytes - turn) {
     AwaitStage();
     if (c + kChunk<T> < channels) fetch(c + kChunk<T>, start + stage_bytes - turn);
-    const auto group = [&](int at, int i, int half) {
-      const int unit = UnitAt(lane % 8, 2 * half + lane / 8 % 2);
-      return Operands<T>(LoadTwo<false>(start + turn + unit + at + i * kGroup * kCellBytes));
+    // Both halves of a group's cells, and one half of those of two groups.
+    const uint32_t one = start + turn + UnitAt(lane % 8, lane / 8);
+    const auto two = [&](int half) {
+      return start + turn + UnitAt(lane % 16, 2 * half + lane / 16);
     };
     uint2 own[2][2];
-    TF_OPS_UNROLL for (int i = 0; i < 4; ++i) {
-      own[i / 2][i % 2] = group(warp * kWarpPixels * kCellBytes, i % 2, i / 2);
+    TF_OPS_UNROLL for (int g = 0; g < 2; ++g) {
+      LoadOperands<T>(one + (warp * kWarpPixels + g * kGroup) * kCellBytes, own[g]);
     }
     TF_OPS_UNROLL for (int s = 0; s < kStrips; ++s) {
       if (!(strips.present >> s & 1)) continue;
-      uint2 v[2][3];
-      TF_OPS_UNROLL for (int i = 0; i < 6; ++i) v[i / 3][i % 3] = group(source[s], i % 3, i / 3);
+      uint2 first[2][2], last[2];
+      TF_OPS_UNROLL for (int half = 0; half < 2; ++half)
+          LoadOperands<T>(two(half) + source[s], first[half]);
+      LoadOperands<T>(one + source[s] + kStripWidth * kCellBytes, last);
+      // The middle group stays in its registers, so the second product has its rows exchanged.
       TF_OPS_UNROLL for (int half = 0; half < 2; ++half) {
-        TF_OPS_UNROLL for (int g = 0; g < 2; ++g) {
-          const uint2 left = v[half][g], right = v[half][g + 1];
-          Multiply<T>(sum[s][g], left.x, right.x, left.y, right.y, own[half][g]);
-        }
+        const uint2 low = first[half][0], high = first[half][1];
+        Multiply<T>(sum[s][0], low.x, low.y, high.x, high.y, own[0][half]);
+        Multiply<T>(sum[s][1], last[half].x, low.y, last[half].y, high.y, own[1][half]);
       }
     }
   }
@@ -114,7 +123,7 @@ __global__ void __launch_bounds__(32 * kWarps, 2) Kernel(const __grid_constant__
   TF_OPS_UNROLL for (int i = 0; i < 4 * kStrips; ++i) {
     const int s = i / 4, g = i % 2, h = i / 2 % 2;
     const float left = sum[s][g][2 * h] * p.scale, right = sum[s][g][2 * h + 1] * p.scale;
-    T* const cell = own + (s * kStripWidth + h * kGroup) * kPitch<T> + g * kGroup;
+    T* const cell = own + (s * kStripWidth + (h ^ g) * kGroup) * kPitch<T> + g * kGroup;
     if constexpr (std::is_same_v<T, __half>) {
       *reinterpret_cast<__half2*>(cell) = __floats2half2_rn(left, right);
     } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
@@ -143,8 +152,9 @@ void CorrelateMma(const Gpu& gpu, const Correlation& c, Array a, Array b, Array 
   const Features fa = AsFeatures(gpu, c.features, a), fb = AsFeatures(gpu, c.features, b);
   const Tiling tiling =
       MakeTiling(gpu, c, c.Pieces(kLongestRun), kStrips, SharedMemoryLimit() - 2 * kTileBytes);
-  DispatchNarrowFloats(out.type, [&](auto t) {
+  DispatchCopies(out.type, c.features.channels, [&](auto t, auto halves) {
     using T = decltype(t);
+    constexpr bool kHalves = decltype(halves)::value;
     Problem<T> p = {tiling,
                     Pitches(c.volume),
                     fa,
@@ -157,7 +167,7 @@ void CorrelateMma(const Gpu& gpu, const Correlation& c, Array a, Array b, Array 
     const int stages = fa.pitch * sizeof(T) > kCellBytes ? 2 : 1;
     const int bytes =
         Most<int>(stages * (kTileBytes + tiling.stage_bytes), kWarps * kTableSize<T> * sizeof(T));
-    Launch(gpu, Kernel<T>, {blocks, 32 * kWarps, bytes, kEarly}, p);
+    Launch(gpu, Kernel<T, kHalves>, {blocks, 32 * kWarps, bytes, kEarly}, p);
   });
 }
 

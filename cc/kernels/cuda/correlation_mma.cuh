@@ -97,16 +97,37 @@ TF_OPS_DEVICE int UnitAt(int pixel, int unit) {
   return pixel * kCellBytes + 16 * (unit ^ (pixel & 2) ^ (pixel >> 2 & 1));
 }
 
-// Starts to copy 16 bytes to shared memory, or zeros if they are not `present`.
-TF_OPS_DEVICE void CopyUnit(uint32_t to, const void* from, bool present) {
+// Starts to copy kBytes to shared memory, or zeros if they are not `present`.
+template <int kBytes>
+TF_OPS_DEVICE void CopyBytes(uint32_t to, const void* from, bool present) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-               "r"(present ? 16 : 0));
+  const int size = present ? kBytes : 0;
+  if constexpr (kBytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(size));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(from), "r"(size));
+  }
 #endif
 }
 
+// The same for a unit, of which only the first half exists unless it is `whole`.
+template <bool kHalves, class T>
+TF_OPS_DEVICE void CopyUnit(uint32_t to, const T* from, bool present, bool whole) {
+  CopyBytes<kHalves ? 8 : 16>(to, from, present);
+  if constexpr (kHalves) CopyBytes<8>(to + 8, from + 8 / sizeof(T), present & whole);
+}
+
+// Calls f(element, halves). Pixels that are aligned only to half a unit are copied in halves;
+// asking that inside the kernels slows them by up to 10%.
+template <class F>
+void DispatchCopies(DType type, Index channels, const F& f) {
+  DispatchNarrowFloats(type, [&](auto t) {
+    channels % 8 == 4 ? f(t, std::bool_constant<sizeof(t) == 2>()) : f(t, std::false_type());
+  });
+}
+
 // A thread's share in copying a rectangle of up to kCells pixels, with zeros outside the image.
-template <class T, int kCells>
+template <class T, bool kHalves, int kCells>
 class Copier {
  public:
   TF_OPS_DEVICE Copier(const PhaseTiles& t, const Features& features, PhaseTiles::Corner corner,
@@ -130,8 +151,9 @@ class Copier {
     stage += UnitAt(threadIdx.x / 4, threadIdx.x % 4);
     TF_OPS_UNROLL for (int i = 0; i < kCells / kCellsAtOnce; ++i) {
       if (i * kCellsAtOnce >= cells_) break;
-      CopyUnit(stage + i * kCellsAtOnce * kCellBytes,
-               Advance(plane_ + c, pixel_[i], pitch * sizeof(T)), pixel_[i] < end);
+      CopyUnit<kHalves>(stage + i * kCellsAtOnce * kCellBytes,
+                        Advance(plane_ + c, pixel_[i], pitch * sizeof(T)), pixel_[i] < end,
+                        c + 4 < pitch);
     }
   }
 
@@ -141,9 +163,10 @@ class Copier {
   uint32_t pixel_[kCells / kCellsAtOnce];
 };
 
-template <class T>
-TF_OPS_DEVICE Copier<T, kMostCells> SourcesOf(const PhaseTiles& t, const Features& features,
-                                              const Bundle& b, PhaseTiles::Corner tile) {
+template <class T, bool kHalves>
+TF_OPS_DEVICE Copier<T, kHalves, kMostCells> SourcesOf(const PhaseTiles& t,
+                                                       const Features& features, const Bundle& b,
+                                                       PhaseTiles::Corner tile) {
   return {t, features, {tile.n, tile.z + b.dz, tile.y + b.dy, tile.x + b.dx}, b.rows, b.columns};
 }
 
@@ -156,18 +179,11 @@ TF_OPS_DEVICE void AwaitStage() {
 }
 
 // Loads 8 x 8 matrices of 16-bit words. Lanes 8 i to 8 i + 7 point at the rows of matrix i.
-template <bool kTransposed>
-TF_OPS_DEVICE uint2 LoadTwo(uint32_t row) {
+TF_OPS_DEVICE uint2 LoadTwoTransposed(uint32_t row) {
   uint2 m;
-  if (kTransposed) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0,%1}, [%2];"
-                 : "=r"(m.x), "=r"(m.y)
-                 : "r"(row));
-  } else {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0,%1}, [%2];"
-                 : "=r"(m.x), "=r"(m.y)
-                 : "r"(row));
-  }
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0,%1}, [%2];"
+               : "=r"(m.x), "=r"(m.y)
+               : "r"(row));
   return m;
 }
 

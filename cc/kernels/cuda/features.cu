@@ -3,50 +3,58 @@
 namespace tf_ops::cuda {
 namespace {
 
-constexpr int kPixelTile = 64, kChannelTile = 32, kThreads = 256;
+constexpr int kThreads = 256;
 
-// Through shared memory, so that both the reads and the writes are contiguous.
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    Repack(const Image image, const T* from, T* to, Index pitch, Divider channel_tiles,
-           Divider pixel_tiles) {
-  __shared__ T tile[kPixelTile][kChannelTile + 1];
-  Index n = blockIdx.x;
-  const Index c0 = channel_tiles.Peel(n) * kChannelTile, p0 = pixel_tiles.Peel(n) * kPixelTile;
-  const Index pixels = image.pixels();
-  const int pixel_count = Least<Index>(pixels - p0, kPixelTile);
-  const int channel_count = Least<Index>(image.channels - c0, kChannelTile);
-  from += n * pixels * image.channels + p0 * image.inner() + c0 * image.channel_pitch();
-  TF_OPS_UNROLL for (int u = 0; u < kPixelTile * kChannelTile / kThreads; ++u) {
-    const int i = threadIdx.x + u * kThreads;
-    const int p = image.channels_first ? i % kPixelTile : i / kChannelTile;
-    const int c = image.channels_first ? i / kPixelTile : i % kChannelTile;
-    const bool present = p < pixel_count && c < channel_count;
-    tile[p][c] = present ? Read(from + p * image.inner() + c * image.channel_pitch()) : 0;
+// A thread writes one unit of a pixel. Neighbouring threads take a group of units and then the next
+// pixel, so that every 32-byte sector that a warp reads or writes is whole.
+struct Repacking {
+  Index threads, channels, pitch;
+  Pitches from;
+  Divider group, pixels, groups;
+};
+
+template <class T, int kUnit>
+__global__ void __launch_bounds__(kThreads) Repack(const Repacking p, const T* from, T* to) {
+  AwaitInputs();
+  Index n = ThreadIndex();
+  if (n >= p.threads) return;
+  Index c = p.group.Peel(n);
+  const Index pixel = p.pixels.Peel(n);
+  c = (c + p.groups.Peel(n) * p.group.divisor) * kUnit;
+  if (c >= p.pitch) return;
+  from += n * p.from.n + pixel * p.from.x + c * p.from.c;
+  const int count = Least<Index>(p.channels - c, kUnit);
+  Pack<T, kUnit> unit = {};
+  TF_OPS_UNROLL for (int i = 0; i < kUnit; ++i, from += p.from.c) {
+    if (i < count) unit[i] = Read(from);
   }
-  __syncthreads();
-  to += (n * pixels + p0) * pitch + c0;
-  TF_OPS_UNROLL for (int u = 0; u < kPixelTile * kChannelTile / kThreads; ++u) {
-    const int i = threadIdx.x + u * kThreads, p = i / kChannelTile, c = i % kChannelTile;
-    if (p < pixel_count && c0 + c < pitch) to[p * pitch + c] = tile[p][c];
-  }
+  *reinterpret_cast<Pack<T, kUnit>*>(to + (n * p.pixels.divisor + pixel) * p.pitch + c) = unit;
 }
 
 }  // namespace
 
 Features AsFeatures(const Gpu& gpu, const Image& image, Array array) {
-  const int unit = Most(16 / SizeOf(array.type), 4);
-  const Index pitch = RoundUp(image.channels, unit);
-  if (!image.channels_first && pitch == image.channels && Aligned(array, unit)) {
+  const Index pitch =
+      RoundUp(image.channels, image.channels % 4 && SizeOf(array.type) == 2 ? 8 : 4);
+  if (!image.channels_first && pitch == image.channels && Aligned(array, 16)) {
     return {array.data, pitch};
   }
-  const Temporary copy(gpu, array.type, image.batch * image.pixels() * pitch);
-  const Divider channel_tiles(CeilDiv(pitch, kChannelTile));
-  const Divider pixel_tiles(CeilDiv(image.pixels(), kPixelTile));
+  const int unit = SizeOf(array.type) == 2 && pitch % 8 == 0 ? 8 : 4;
+  const Index units = pitch / unit;
+  const Index pixels = image.batch * image.pixels();
+  const Temporary copy(gpu, array.type, pixels * pitch);
+  const Index group = image.channels_first ? Least<Index>(units, 4) : units;
+  const Repacking p = {pixels * RoundUp(units, group),
+                       image.channels,
+                       pitch,
+                       Pitches(image),
+                       Divider(group),
+                       Divider(image.pixels()),
+                       Divider(CeilDiv(units, group))};
   DispatchSize(SizeOf(array.type), [&](auto t) {
     using T = decltype(t);
-    Launch(gpu, Repack<T>, {image.batch * pixel_tiles.divisor * channel_tiles.divisor, kThreads},
-           image, array.as<T>(), copy.as<T>(), pitch, channel_tiles, pixel_tiles);
+    Launch(gpu, unit == 4 ? Repack<T, 4> : Repack < T, sizeof(T) == 2 ? 8 : 4 >,
+           {CeilDiv(p.threads, kThreads), kThreads, 0, kEarly}, p, array.as<T>(), copy.as<T>());
   });
   return {copy.data, pitch};
 }

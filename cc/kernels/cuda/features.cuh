@@ -9,8 +9,8 @@ namespace tf_ops::cuda {
 // A thread takes kPixels neighbouring pixels through at most kRun neighbouring offsets.
 constexpr int kPixels = 8, kRun = 9, kTileWidth = 32;
 
-// Channels-last pixels of `pitch` elements, which is a whole number of 16-byte units; the channels
-// past the last are zero.
+// Channels-last pixels of `pitch` elements, from a 16-byte boundary on. Channels that are no
+// multiple of four are filled up with zeros, to whole 16-byte units.
 struct Features {
   const void* data;
   Index pitch;
