@@ -51,9 +51,11 @@ def test_a_rectangle_of_offsets_with_many_channels(dtype, layout, shape, options
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-@pytest.mark.parametrize("shape", [[2, 3, 1, 5], [1, 4, 5, 83], [1, 2, 170, 67]])
+@pytest.mark.parametrize(
+    "shape", [[2, 3, 1, 5], [1, 4, 5, 83], [1, 2, 170, 67], [1, 3, 341, 3], [2, 2, 45, 11]]
+)
 @pytest.mark.usefixtures("device")
-def test_narrow_rows_and_many_channels(dtype, shape):
+def test_narrow_rows_wide_rows_and_any_channels(dtype, shape):
     """Runs of each length, rising and falling, and long ones that mostly miss the image."""
     for seed, step in enumerate([1, -1, 2, -3]):
         offsets = [(n % 3 - 1, step * (i - 4)) for n in range(1, 11) for i in range(n)]
@@ -61,6 +63,21 @@ def test_narrow_rows_and_many_channels(dtype, shape):
         case = Case([shape] * 2, dict(offsets=offsets, normalize="sum"))
         inputs = arrays(case, dtype, seed, ties=True)
         check_against_reference(ROW, case, inputs, LAYOUTS[seed == 2], whole_gradient=True)
+
+
+@pytest.mark.parametrize("name", ["CorrelationGradA", "CorrelationGradB"])
+@pytest.mark.parametrize("channels", [3, 20])
+def test_the_cpu_ignores_the_gradient_of_costs_outside_the_image(name, channels):
+    offsets = np.indices([3, 11]).reshape(2, -1).T - [1, 5]
+    met = np.indices([4, 40]).transpose(1, 2, 0)[:, :, None] + offsets
+    inside = ((met >= 0) & (met < [4, 40])).all(-1)[None]
+    other = np.ones([1, 4, 40, channels], np.float32)
+    gradient = getattr(tf_ops.raw_ops, name)
+    with tf.device("CPU"):
+        got = gradient(
+            np.float32(np.where(inside, 1, np.inf)), other, offsets.ravel().tolist(), 2, "sum"
+        )
+    np.testing.assert_array_equal(got, inside.sum(-1, keepdims=True) * other)
 
 
 @pytest.mark.usefixtures("tf32")

@@ -12,6 +12,9 @@ namespace tf_ops {
 
 // Declines, and returns false, where lanes along a row are faster.
 bool CorrelateByDots(const Cpu& cpu, const Correlation& c, Array a, Array b, Array out);
+// Declines, and returns false, where lanes along the channels are faster.
+bool GradByPlanes(const Cpu& cpu, const Correlation& c, bool of_b, Array grad, Array other,
+                  Array out);
 
 struct Band {
   Band(const Correlation& c, bool reversed)

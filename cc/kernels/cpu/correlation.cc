@@ -75,17 +75,6 @@ struct Product {
   }
 };
 
-// Packs pixels `from` as [channel, pitch], among zeros, from pixel `origin` on.
-template <class L>
-void Pack(Pixels<L>& pixels, const Span& from, int origin, Index pitch, L* packed) {
-  constexpr int N = kLanes<L>;
-  for (L* plane = packed; plane < packed + pixels.channels * pitch; plane += pitch) {
-    for (Index i = 0; i < from.x0 - origin; i += N) Store(Splat(L{0}), plane + i);
-    for (Index i = (from.x1 - origin) / N * N; i < pitch; i += N) Store(Splat(L{0}), plane + i);
-  }
-  pixels.ReadPlanes(from, packed + (from.x0 - origin), pitch);
-}
-
 template <class L>
 void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band, Array a_array,
                    Array b_array, Array out_array, Tasks& tasks) {
@@ -95,10 +84,8 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band, Array
                                                      &P::template Row<3>, &P::template Row<4>};
   const int stride = band.stride, lag = (kShifts - 1) * stride, margin = RoundUp(lag, N);
   const Index channels = c.features.channels, offsets = c.volume.channels;
-  // An odd number of vectors spreads the planes over the cache's sets.
-  const auto odd = [](Index size) { return (CeilDiv(size, N) | 1) * N; };
-  const Index out_pitch = odd(RoundUp(band.width + lag, N) + margin);
-  const Index pitch = odd(RoundUp(band.width + lag, N) + Most(margin, band.halo));
+  const Index out_pitch = OddVectors<L>(RoundUp(band.width + lag, N) + margin);
+  const Index pitch = OddVectors<L>(RoundUp(band.width + lag, N) + Most(margin, band.halo));
   Pixels<L> a(cpu, a_array, c.features), b(cpu, b_array, c.features), out(cpu, out_array, c.volume);
   RowCache<L> cache(cpu, band.planes, band.rows, channels * pitch);
   Buffer<L> a_buffer(cpu), out_buffer(cpu);
@@ -110,7 +97,7 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band, Array
 
   for (Index task; tasks.Next(task);) {
     const Span to = band[task];
-    Pack(a, to, to.x0 - margin, pitch, a_row);
+    a.ReadPaddedPlanes(to, to.x0 - margin, pitch, a_row);
     int count = 0;
     Span newest = {};
     for (const Run& run : band.runs) {
@@ -121,7 +108,7 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band, Array
         continue;
       }
       const L* row = cache.Get(from.z, from.y, band.Shifted(task, run), [&](L* packed) {
-        Pack(b, newest = from, to.x0 + band.left, pitch, packed);
+        b.ReadPaddedPlanes(newest = from, to.x0 + band.left, pitch, packed);
       });
       const int jumps = CeilDiv(run.count, kShifts);
       const int length = kShifts * CeilDiv(jumps, CeilDiv(jumps, kMostJumps));

@@ -175,6 +175,7 @@ namespace tf_ops {
 
 void CorrelationGrad(const Cpu& cpu, const Correlation& c, bool of_b, Array grad, Array other,
                      Array out) {
+  if (GradByPlanes(cpu, c, of_b, grad, other, out)) return;
   TF_OPS_DISPATCH(CorrelationGrad)(cpu, c, of_b, grad, other, out);
 }
 

@@ -19,6 +19,13 @@ namespace tf_ops::HWY_NAMESPACE {
 template <class L>
 constexpr int kBlock = Least<int>(16 / sizeof(L), kLanes<L>);
 
+// A pitch for planes of `size` elements. An odd number of vectors spreads them over the cache's
+// sets.
+template <class L>
+Index OddVectors(Index size) {
+  return (CeilDiv(size, kLanes<L>) | 1) * kLanes<L>;
+}
+
 // A vector whose blocks lie `pitch` apart.
 template <class D, class L>
 HWY_INLINE hn::Vec<D> LoadBlocks(D d, const L* from, Index pitch) {
@@ -120,10 +127,26 @@ class Pixels {
 
   // As [channel, pixel], with `pitch` elements from one channel to the next.
   void ReadPlanes(const Span& s, L* planes, Index pitch) {
+    ReadPlanes(s, 0, channels, planes, pitch);
+  }
+
+  // The same for `count` channels from `first` on.
+  void ReadPlanes(const Span& s, Index first, Index count, L* planes, Index pitch) {
     if (!image_.channels_first) {
-      return Transpose(Read(s), channels, planes, pitch, s.width(), channels);
+      return Transpose(Read(s) + first, channels, planes, pitch, s.width(), count);
     }
-    Widen(array_, s.Start(image_), planes, {s.width(), channels, image_.pixels(), pitch});
+    Widen(array_, s.Start(image_) + first * image_.pixels(), planes,
+          {s.width(), count, image_.pixels(), pitch});
+  }
+
+  // As [channel, pitch], among zeros, from pixel `origin` on.
+  void ReadPaddedPlanes(const Span& s, int origin, Index pitch, L* planes) {
+    constexpr int N = kLanes<L>;
+    for (L* plane = planes; plane < planes + channels * pitch; plane += pitch) {
+      for (Index i = 0; i < s.x0 - origin; i += N) Store(Splat(L{0}), plane + i);
+      for (Index i = (s.x1 - origin) / N * N; i < pitch; i += N) Store(Splat(L{0}), plane + i);
+    }
+    ReadPlanes(s, planes + (s.x0 - origin), pitch);
   }
 
   // As [block of channels, phase, length, kWidth], among zeros, from pixel `origin` on. A phase is
