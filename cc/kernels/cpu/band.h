@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "cc/kernels/correlation.h"
@@ -20,14 +21,17 @@ struct Band {
   Band(const Correlation& c, bool reversed)
       : image(c.features), stride(c.stride), runs(c.Reaching(kLongestRun, reversed)) {
     std::array<int, kAxes> lo = {}, hi = {};
+    int common = 0;
     for (const Run& r : runs) {
       const std::array<int, kAxes> first = {r.dz, r.dy, r.dx};
       const std::array<int, kAxes> last = {r.dz, r.dy, r.dx + (r.count - 1) * stride};
+      common = std::gcd(common, r.dy - runs[0].dy);
       if (&r == &runs[0]) lo = hi = first;
       for (int i = 0; i < kAxes; ++i) lo[i] = Least(lo[i], first[i]), hi[i] = Most(hi[i], last[i]);
     }
     planes = Least<Index>(hi[0] - lo[0] + 1, image.size[0]);
-    rows = Least<Index>(hi[1] - lo[1] + 1, image.size[1]);
+    row_step = Most(common, 1);
+    rows = Least<Index>((hi[1] - lo[1]) / row_step + 1, CeilDiv(image.size[1], row_step));
     left = lo[2];
     halo = hi[2] - lo[2];
     // A row of the cost volume and its source rows should fit the second-level cache.
@@ -42,10 +46,10 @@ struct Band {
     return CeilDiv(image.size[2], width) * image.batch * image.size[0] * image.size[1];
   }
 
-  // Consecutive tasks are consecutive rows.
+  // Consecutive tasks are rows that share their sources.
   Span operator[](Index task) const {
     const auto peel = [&task](Index size) { return std::exchange(task, task / size) % size; };
-    const int y = peel(image.size[1]), z = peel(image.size[0]);
+    const int y = InTurn(peel(image.size[1])), z = peel(image.size[0]);
     const Index n = peel(image.batch), x0 = task * width;
     return {n, z, y, static_cast<int>(x0), static_cast<int>(Least(x0 + width, image.size[2]))};
   }
@@ -71,14 +75,20 @@ struct Band {
     return {Index{column % stride} * length + column / stride, before(from.x0), before(from.x1)};
   }
 
-  // The task whose row is the one that `run` reaches from task `task`.
-  Index Shifted(Index task, const Run& run) const { return task + run.dz * image.size[1] + run.dy; }
+  // The row that comes at `turn`: every `row_step`th from row 0 on, then from row 1 on, and so on.
+  int InTurn(int turn) const {
+    const int least = image.size[1] / row_step, longer = image.size[1] % row_step;
+    const int rest = turn - longer * (least + 1);
+    return rest < 0 ? turn / (least + 1) + turn % (least + 1) * row_step
+                    : longer + rest / least + rest % least * row_step;
+  }
 
   // Cutting the runs bounds the halo of those that mostly lie outside the image.
   static constexpr int kLongestRun = 57;
   const Image image;
   const int stride;
   std::vector<Run> runs;
+  int row_step;      // The rows that the runs reach lie a multiple of this apart.
   int planes, rows;  // How many of each the runs reach across.
   int left, halo;    // They reach columns [x + left, x + left + halo].
   int width;         // Of a task.
@@ -89,16 +99,19 @@ struct Band {
 template <class L>
 class RowCache {
  public:
-  RowCache(const Cpu& cpu, int planes, int rows, Index row_size)
-      : planes_(planes), rows_(rows), size_(RoundUp(row_size, 16)), memory_(cpu), tags_(cpu) {
-    memory_.Reserve(size_ * planes * rows);
-    std::fill_n(tags_.Reserve(Index{planes} * rows), Index{planes} * rows, -1);
+  RowCache(const Cpu& cpu, const Band& band, Index row_size)
+      : band_(band), size_(RoundUp(row_size, 16)), memory_(cpu), tags_(cpu) {
+    const Index slots = Index{band.planes} * band.rows;
+    memory_.Reserve(size_ * slots);
+    std::fill_n(tags_.Reserve(slots), slots, Tag{-1});
   }
 
-  // `tag` identifies the row's contents; `pack` writes them where they are missing.
+  // The source `from` of the destination `to`. `pack` writes it where it is missing.
   template <class Pack>
-  const L* Get(int z, int y, Index tag, const Pack& pack) {
-    const Index slot = Index{z % planes_} * rows_ + y % rows_;
+  const L* Get(const Span& to, const Span& from, const Pack& pack) {
+    const Index slot =
+        Index{from.z % band_.planes} * band_.rows + from.y / band_.row_step % band_.rows;
+    const Tag tag = {from.n, from.z, from.y, to.x0};
     L* row = memory_.data() + slot * size_;
     if (tags_.data()[slot] != tag) pack(row);
     tags_.data()[slot] = tag;
@@ -106,10 +119,12 @@ class RowCache {
   }
 
  private:
-  const int planes_, rows_;
+  using Tag = std::array<Index, 4>;
+
+  const Band& band_;
   const Index size_;
   Buffer<L> memory_;
-  Buffer<Index> tags_;
+  Buffer<Tag> tags_;
 };
 
 }  // namespace tf_ops

@@ -87,7 +87,7 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band, Array
   const Index out_pitch = OddVectors<L>(RoundUp(band.width + lag, N) + margin);
   const Index pitch = OddVectors<L>(RoundUp(band.width + lag, N) + Most(margin, band.halo));
   Pixels<L> a(cpu, a_array, c.features), b(cpu, b_array, c.features), out(cpu, out_array, c.volume);
-  RowCache<L> cache(cpu, band.planes, band.rows, channels * pitch);
+  RowCache<L> cache(cpu, band, channels * pitch);
   Buffer<L> a_buffer(cpu), out_buffer(cpu);
   L* const a_row = a_buffer.Reserve(channels * pitch);
   L* const planes = out_buffer.Reserve(offsets * out_pitch) + margin;
@@ -107,7 +107,7 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band, Array
         Fill(L{0}, planes - margin + first * out_pitch, run.count * out_pitch);
         continue;
       }
-      const L* row = cache.Get(from.z, from.y, band.Shifted(task, run), [&](L* packed) {
+      const L* row = cache.Get(to, from, [&](L* packed) {
         b.ReadPaddedPlanes(newest = from, to.x0 + band.left, pitch, packed);
       });
       const int jumps = CeilDiv(run.count, kShifts);
@@ -125,7 +125,7 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band, Array
     }
     for (int i = 0; i < count; ++i) pieces[i].next = pieces[(i + 1) % count].b;
     const int width = to.width() + lag;
-    Prefetcher ahead({out.Below(to, 0), a.Below(to, 1), b.Below(newest, 1)},
+    Prefetcher ahead({out.Below(to, 0), a.Below(to, band.row_step), b.Below(newest, band.row_step)},
                      CeilDiv(channels, kChunk) * count * CeilDiv(width, N));
 
     for (Index channel = 0; channel < channels; channel += kChunk) {

@@ -153,11 +153,17 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band,
   const Dots<L> dots = {CeilDiv(c.features.channels, N), Index{stride} * length * N,
                         stride * offsets, L(c.scale)};
   Pixels<L> a(cpu, a_array, c.features), b(cpu, b_array, c.features), out(cpu, out_array, c.volume);
-  RowCache<L> cache(cpu, band.planes, band.rows, dots.vectors * dots.pitch);
+  RowCache<L> cache(cpu, band, dots.vectors * dots.pitch);
   Buffer<L> a_buffer(cpu);
   L* const a_row = a_buffer.Reserve(dots.vectors * dots.pitch);
   Buffer<Piece<L>> piece_buffer(cpu);
   Piece<L>* const pieces = piece_buffer.Reserve(runs.size());
+  // A block takes all the runs of one length in turn, unless their sources would outgrow the
+  // first-level cache before the next block uses them.
+  const bool by_row = dots.vectors * offsets * N * sizeof(L) > 32768;
+  const auto together = [&](const Run& x, const Run& y) {
+    return x.count == y.count && (!by_row || (x.dz == y.dz && x.dy == y.dy));
+  };
 
   for (Index task; tasks.Next(task);) {
     const Span to = band[task];
@@ -170,7 +176,7 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band,
       for (const Run& run : runs) {
         *piece = {nullptr, Least(run.k, run.k + (run.count - 1) * run.k_step), run.k_step < 0};
         if (const Span from = band.Source(to, run); from.width() > 0 && c.Overlaps(run)) {
-          const L* row = cache.Get(from.z, from.y, band.Shifted(task, run), [&](L* packed) {
+          const L* row = cache.Get(to, from, [&](L* packed) {
             b.template ReadPhases<N>(newest = from, origin, stride, length, packed);
           });
           const Band::Reach reach = band.InPhases(to, from, run, phase, length);
@@ -181,11 +187,13 @@ void CorrelateRows(const Cpu& cpu, const Correlation& c, const Band& band,
         ++piece;
       }
       const int pixels = CeilDiv(to.width() - phase, stride);
-      Prefetcher ahead = phase ? Prefetcher()
-                               : Prefetcher({a.Below(to, 1), b.Below(newest, 1), out.Below(to, 1)},
-                                            CeilDiv(pixels, kPixels) * runs.size());
+      Prefetcher ahead =
+          phase ? Prefetcher()
+                : Prefetcher({a.Below(to, band.row_step), b.Below(newest, band.row_step),
+                              out.Below(to, band.row_step)},
+                             CeilDiv(pixels, kPixels) * runs.size());
       for (size_t i = 0, end = 0; i < runs.size(); i = end) {
-        while (end < runs.size() && runs[end].count == runs[i].count) ++end;
+        while (end < runs.size() && together(runs[i], runs[end])) ++end;
         (dots.*kRows[runs[i].count - 1])(a_row + Index{phase} * length * N, pieces + i, end - i,
                                          pixels, out_row + phase * offsets, ahead);
       }

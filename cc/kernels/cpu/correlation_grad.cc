@@ -100,10 +100,9 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
   const Index block_pitch = Index{stride} * length * Sum::kWidth;
   Pixels<L> grad(cpu, grad_array, c.volume), other(cpu, other_array, c.features);
   Pixels<L> out(cpu, out_array, c.features);
-  RowCache<L> sources(cpu, band.planes, band.rows, CeilDiv(channels, Sum::kWidth) * block_pitch);
+  RowCache<L> sources(cpu, band, CeilDiv(channels, Sum::kWidth) * block_pitch);
   // The weights of b's gradient lie at the sources, and those of a's at the destinations.
-  RowCache<L> weights(cpu, of_b ? band.planes : 1, of_b ? band.rows : 1,
-                      grad.InPlace() ? 0 : (band.width + of_b * band.halo) * offsets);
+  RowCache<L> weights(cpu, band, of_b && !grad.InPlace() ? (band.width + band.halo) * offsets : 0);
   Buffer<Term<L>> term_buffer(cpu);
   Term<L>* const terms = term_buffer.Reserve(band.runs.size());
   const Sum sum = {stride * offsets, stride * channels, L(c.scale), of_b};
@@ -111,9 +110,10 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
   for (Index task; tasks.Next(task);) {
     const Span to = band[task];
     const int origin = to.x0 + band.left;
-    const auto weight_row = [&](const Span& s, Index tag) {
-      if (grad.InPlace()) return grad.Read(s);
-      return weights.Get(s.z, s.y, tag, [&](L* row) { grad.ReadInto(s, row); });
+    const L* const own_weights = of_b ? nullptr : grad.Read(to);
+    const auto weight_row = [&](const Span& from) {
+      if (grad.InPlace()) return grad.Read(from);
+      return weights.Get(to, from, [&](L* row) { grad.ReadInto(from, row); });
     };
     Span newest = {};
     L* out_row = out.Write(to);
@@ -122,12 +122,11 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
       for (const Run& run : band.runs) {
         const Span from = band.Source(to, run);
         if (from.width() == 0) continue;
-        const Index tag = band.Shifted(task, run);
-        const L* row = sources.Get(from.z, from.y, tag, [&](L* packed) {
+        const L* row = sources.Get(to, from, [&](L* packed) {
           other.template ReadPhases<Sum::kWidth>(newest = from, origin, stride, length, packed);
         });
-        const L* first = of_b ? weight_row(from, tag) + (to.x0 - from.x0 + phase + run.dx) * offsets
-                              : weight_row(to, task) + phase * offsets;
+        const L* first = of_b ? weight_row(from) + (to.x0 - from.x0 + phase + run.dx) * offsets
+                              : own_weights + phase * offsets;
         const Band::Reach reach = band.InPhases(to, from, run, phase, length);
         terms[count++] = {row + reach.start * Sum::kWidth,
                           first + run.k,
@@ -138,9 +137,9 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
       }
       const int pixels = CeilDiv(to.width() - phase, stride);
 
-      Prefetcher ahead(
-          {grad.Below(of_b ? newest : to, 1), other.Below(newest, 1), out.Below(to, 1)},
-          CeilDiv(pixels, kPixels) * CeilDiv(channels, Sum::kWidth));
+      Prefetcher ahead({grad.Below(of_b ? newest : to, band.row_step),
+                        other.Below(newest, band.row_step), out.Below(to, band.row_step)},
+                       CeilDiv(pixels, kPixels) * CeilDiv(channels, Sum::kWidth));
 
       for (Index c0 = 0, at = 0; c0 < channels; c0 += Sum::kWidth, at += block_pitch) {
         for (int p = 0; p < pixels; p += kPixels) {

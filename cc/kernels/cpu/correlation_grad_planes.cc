@@ -76,7 +76,7 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
   const Index weight_pitch = OddVectors<L>(RoundUp(band.width, N) + of_b * (longest - 1) * stride);
   Pixels<L> grad(cpu, grad_array, c.volume), other(cpu, other_array, c.features);
   Pixels<L> out(cpu, out_array, c.features);
-  RowCache<L> sources(cpu, band.planes, band.rows, channels * pitch);
+  RowCache<L> sources(cpu, band, channels * pitch);
   Buffer<L> weight_buffer(cpu), sum_buffer(cpu);
   L* const weights = weight_buffer.Reserve(longest * weight_pitch);
   L* const sums = sum_buffer.Reserve(channels * pitch);
@@ -85,15 +85,16 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
   for (Index task; tasks.Next(task);) {
     const Span to = band[task];
     Span newest = {};
-    const auto source_row = [&](const Span& from, const Run& run) {
-      return sources.Get(from.z, from.y, band.Shifted(task, run), [&](L* packed) {
+    const auto source_row = [&](const Span& from) {
+      return sources.Get(to, from, [&](L* packed) {
         other.ReadPaddedPlanes(newest = from, to.x0 + band.left, pitch, packed);
       });
     };
     for (const Run& run : band.runs) {
-      if (const Span from = band.Source(to, run); from.width() > 0) source_row(from, run);
+      if (const Span from = band.Source(to, run); from.width() > 0) source_row(from);
     }
-    Prefetcher ahead({grad.Below(of_b ? newest : to, 1), other.Below(newest, 1), out.Below(to, 1)},
+    Prefetcher ahead({grad.Below(of_b ? newest : to, band.row_step),
+                      other.Below(newest, band.row_step), out.Below(to, band.row_step)},
                      band.runs.size() * CeilDiv(to.width(), N) * CeilDiv(channels, kMostChannels));
 
     Fill(L{0}, sums, channels * pitch);
@@ -115,7 +116,7 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
                             to.width(),
                             met.x0 - origin,
                             met.x1 - origin};
-      const L* const source = source_row(from, run) + run.dx - band.left;
+      const L* const source = source_row(from) + run.dx - band.left;
       for (int c0 = 0; c0 < channels; c0 += kMostChannels) {
         const auto add = kAdders[Least(channels - c0, kMostChannels) - 1];
         (term.*add)(source + c0 * pitch, sums + c0 * pitch, ahead);
