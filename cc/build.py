@@ -76,11 +76,13 @@ class Builder:
     def sanitized_check(self, quick: bool = False) -> None:
         """build/sanitize/check: the same for the CPU, under AddressSanitizer and UBSan.
 
-        A quick build has only this CPU's best instruction set.
+        A quick build has only this CPU's best instruction set, and does not inline the checks.
         """
         self.archs = []
         flags = ["-Og", "-g1", "-w", _SANITIZERS, "-fno-sanitize-recover=all"]
-        flags += ["-march=native", "-DHWY_COMPILE_ONLY_STATIC"] if quick else []
+        if quick:
+            flags += ["-march=native", "-DHWY_COMPILE_ONLY_STATIC"]
+            flags += ["--param=asan-instrumentation-with-call-threshold=0"]
         self._make("sanitize", "check", ["cc/sanitize/*.cc"], [_SANITIZERS], flags)
 
     def _compilers(self, more: Sequence[str]) -> dict[str, str]:
