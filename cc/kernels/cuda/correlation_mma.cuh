@@ -121,8 +121,9 @@ TF_OPS_DEVICE void CopyUnit(uint32_t to, const T* from, bool present, bool whole
 // asking that inside the kernels slows them by up to 10%.
 template <class F>
 void DispatchCopies(DType type, Index channels, const F& f) {
+  const bool halves = FeaturePitch(type, channels) * SizeOf(type) % 16;
   DispatchNarrowFloats(type, [&](auto t) {
-    channels % 8 == 4 ? f(t, std::bool_constant<sizeof(t) == 2>()) : f(t, std::false_type());
+    halves ? f(t, std::bool_constant<sizeof(t) == 2>()) : f(t, std::false_type());
   });
 }
 

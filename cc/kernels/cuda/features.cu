@@ -34,8 +34,7 @@ __global__ void __launch_bounds__(kThreads) Repack(const Repacking p, const T* f
 }  // namespace
 
 Features AsFeatures(const Gpu& gpu, const Image& image, Array array) {
-  const Index pitch =
-      RoundUp(image.channels, image.channels % 4 && SizeOf(array.type) == 2 ? 8 : 4);
+  const Index pitch = FeaturePitch(array.type, image.channels);
   if (!image.channels_first && pitch == image.channels && Aligned(array, 16)) {
     return {array.data, pitch};
   }
@@ -53,7 +52,8 @@ Features AsFeatures(const Gpu& gpu, const Image& image, Array array) {
                        Divider(CeilDiv(units, group))};
   DispatchSize(SizeOf(array.type), [&](auto t) {
     using T = decltype(t);
-    Launch(gpu, unit == 4 ? Repack<T, 4> : Repack < T, sizeof(T) == 2 ? 8 : 4 >,
+    constexpr int kWidest = sizeof(T) == 2 ? 8 : 4;
+    Launch(gpu, unit == 4 ? Repack<T, 4> : Repack<T, kWidest>,
            {CeilDiv(p.threads, kThreads), kThreads, 0, kEarly}, p, array.as<T>(), copy.as<T>());
   });
   return {copy.data, pitch};

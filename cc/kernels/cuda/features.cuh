@@ -9,8 +9,12 @@ namespace tf_ops::cuda {
 // A thread takes kPixels neighbouring pixels through at most kRun neighbouring offsets.
 constexpr int kPixels = 8, kRun = 9, kTileWidth = 32;
 
-// Channels-last pixels of `pitch` elements, from a 16-byte boundary on. Channels that are no
-// multiple of four are filled up with zeros, to whole 16-byte units.
+// Channels that are no multiple of four are filled up with zeros, to whole 16-byte units.
+inline Index FeaturePitch(DType type, Index channels) {
+  return RoundUp(channels, channels % 4 && SizeOf(type) == 2 ? 8 : 4);
+}
+
+// Channels-last pixels of FeaturePitch elements, from a 16-byte boundary on.
 struct Features {
   const void* data;
   Index pitch;
