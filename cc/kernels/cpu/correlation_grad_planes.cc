@@ -53,8 +53,11 @@ struct Term {
     const int last = end - (count - 1) * stride - N;
     for (int x = 0; x < width; x += N) {
       ahead.Step();
-      x >= copy.begin&& x <= last ? copy.Block<kChannels, false>(source, x, sums)
-                                  : copy.Block<kChannels, true>(source, x, sums);
+      if (x >= copy.begin && x <= last) {
+        copy.Block<kChannels, false>(source, x, sums);
+      } else {
+        copy.Block<kChannels, true>(source, x, sums);
+      }
     }
   }
 
@@ -90,6 +93,7 @@ void GradRows(const Cpu& cpu, const Correlation& c, const Band& band, bool of_b,
         other.ReadPaddedPlanes(newest = from, to.x0 + band.left, pitch, packed);
       });
     };
+    // Packing comes first, because the prefetcher must know the newest row.
     for (const Run& run : band.runs) {
       if (const Span from = band.Source(to, run); from.width() > 0) source_row(from);
     }
