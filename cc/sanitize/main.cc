@@ -13,6 +13,7 @@
 #include <iostream>
 
 #include "cc/kernels/core/variant.h"
+#include "cc/kernels/correlation/choose.h"
 #include "cc/sanitize/job.h"
 
 namespace tf_ops::sanitize {
@@ -30,11 +31,10 @@ bool IsReachable(const std::string& variant, bool runs, int architecture) {
   const auto has = [&](const char* part) { return variant.find(part) != std::string::npos; };
   // A batch is sliced while it runs, whatever the family chose.
   if (!runs) return has("/gpu/") && !has("batch/");
-  return !has("/gpu/") || architecture >= (has("/mma") ? 80 : 1);
+  return !has("/gpu/") || architecture >= (has("/mma") ? correlation::kMmaArchitecture : 1);
 }
 
-std::vector<std::string> UnreachedVariants(bool runs) {
-  const int architecture = GpuArchitecture(runs);
+std::vector<std::string> UnreachedVariants(bool runs, int architecture) {
   std::vector<std::string> unreached;
   for (int v = 0; v < variants::Count(); ++v) {
     const std::string& name = variants::Name(v);
@@ -58,8 +58,9 @@ int main(int argc, char** argv) {
   const Index count = argc > 2 ? std::stoll(argv[2]) : 1000;
   const Index first = argc > 3 ? std::stoll(argv[3]) : 0;
   Index refused = 0, checked = 0, failed = 0;
+  const int architecture = GpuArchitecture(runs);
   const auto unreached = [&] {
-    return only.empty() ? UnreachedVariants(runs) : std::vector<std::string>();
+    return only.empty() ? UnreachedVariants(runs, architecture) : std::vector<std::string>();
   };
   Index seed = first;
   for (; seed < first + count || (seed < first + 10 * count && !unreached().empty()); ++seed) {

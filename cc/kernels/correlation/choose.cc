@@ -52,8 +52,6 @@ bool ChannelLanesAreFaster(const Correlation& c, Index lanes, const CpuInfo& cpu
 
 // ---- GPU ----
 
-constexpr int kMmaArchitecture = 80;
-
 bool CanUseTensorCores(const Correlation& c, DType type, const GpuInfo& gpu) {
   const bool has_type = SizeOf(type) == 2 || (type == DType::kFloat32 && gpu.allows_tf32);
   // The kernels keep a pixel's index within its plane, and a pixel's bytes, in 32 bits.
