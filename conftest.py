@@ -66,6 +66,13 @@ def device(request):
         yield request.param
 
 
+@pytest.fixture
+def tf32():
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    yield
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
 @pytest.fixture(autouse=True)
 def backend(request):
     """Puts the test in the portable form when `table.each_backend` asks for that."""

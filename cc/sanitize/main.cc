@@ -12,8 +12,8 @@
 // missing they go on, up to ten times COUNT.
 #include <iostream>
 
+#include "cc/kernels/core/tensor_cores.h"
 #include "cc/kernels/core/variant.h"
-#include "cc/kernels/correlation/choose.h"
 #include "cc/sanitize/job.h"
 
 namespace tf_ops::sanitize {
@@ -31,7 +31,7 @@ bool IsReachable(const std::string& variant, bool runs, int architecture) {
   const auto has = [&](const char* part) { return variant.find(part) != std::string::npos; };
   // A batch is sliced while it runs, whatever the family chose.
   if (!runs) return has("/gpu/") && !has("batch/");
-  return !has("/gpu/") || architecture >= (has("/mma") ? correlation::kMmaArchitecture : 1);
+  return !has("/gpu/") || architecture >= (has("/mma") ? kMmaArchitecture : 1);
 }
 
 std::vector<std::string> UnreachedVariants(bool runs, int architecture) {

@@ -12,13 +12,6 @@ from tests.table import row_named
 ROW = row_named("correlation")
 
 
-@pytest.fixture
-def tf32():
-    tf.config.experimental.enable_tensor_float_32_execution(True)
-    yield
-    tf.config.experimental.enable_tensor_float_32_execution(False)
-
-
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
 @pytest.mark.usefixtures("device", "tf32")
 def test_reduced_precision(dtype):

@@ -55,6 +55,34 @@ def test_a_smooth_lookup_with_outliers_down_to_a_tiny_level(channels):
     assert_close(step(tf.constant(a), tf.constant(b)), list(backward(expected))[:2])
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize(
+    ("size", "source", "channels"),
+    [([13, 21], [40, 60], 8), ([6, 9], [7, 8], 264), ([47, 49], [5, 11], 8)],
+    ids=["apart", "many_channels", "crowded"],
+)
+@pytest.mark.usefixtures("tf32")
+def test_reduced_precision_with_a_moving_object_and_outliers(dtype, size, source, channels):
+    """Small integers at eighths of a pixel are exact in TF32, so the usual tolerance holds."""
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-3, 4, [2, *sizes, channels]) for sizes in (size, source))
+    grid = np.indices(size).transpose(1, 2, 0)[..., ::-1] * np.divide(source, size)[::-1]
+    coords = grid + rng.uniform(-2, 2, [2, *size, 2])
+    coords[:, 2:7, 3:11] += source[1] / 2
+    coords = np.where(rng.random(coords.shape) < 0.05, rng.uniform(-9, 70, coords.shape), coords)
+    coords = np.float32(np.round(8 * coords) / 8)
+    (expected,), backward = reference.correlation_lookup(a, b, coords, 2, normalize="sum")
+    grad = rng.integers(-3, 4, expected.shape)
+
+    def look_up(a, b):
+        return tf_ops.correlation_lookup(a, b, coords, 2, normalize="sum")
+
+    a, b = tf.cast(a, dtype), tf.cast(b, dtype)
+    assert_close(look_up(a, b), expected)
+    step = gradients_of(lambda a, b: look_up(a, b) * tf.cast(grad, dtype))
+    assert_close(step(a, b), backward(grad)[:2])
+
+
 def test_positions_are_wider_than_the_image():
     """bfloat16 could not tell these columns apart, nor float32 hold them with the fraction."""
     image = tf.cast(tf.reshape(tf.range(2**21) % 2, [1, 1, -1, 1]), tf.bfloat16)

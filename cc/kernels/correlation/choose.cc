@@ -4,6 +4,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "cc/kernels/core/tensor_cores.h"
 #include "cc/kernels/core/variant.h"
 
 namespace tf_ops::correlation {
@@ -53,11 +54,10 @@ bool ChannelLanesAreFaster(const Correlation& c, Index lanes, const CpuInfo& cpu
 // ---- GPU ----
 
 bool CanUseTensorCores(const Correlation& c, DType type, const GpuInfo& gpu) {
-  const bool has_type = SizeOf(type) == 2 || (type == DType::kFloat32 && gpu.allows_tf32);
   // The kernels keep a pixel's index within its plane, and a pixel's bytes, in 32 bits.
   const Image& image = c.features;
-  return has_type && gpu.architecture >= kMmaArchitecture &&
-         image.size[1] * image.size[2] < INT_MAX && image.channels <= 1 << 28;
+  return TensorCoresTake(type, gpu) && image.size[1] * image.size[2] < INT_MAX &&
+         image.channels <= 1 << 28;
 }
 
 // The cells in each of two stages that share `bytes`.

@@ -23,9 +23,6 @@ CpuChoice ChooseGrad(const Correlation& c, bool of_b, DType type, const CpuInfo&
 
 enum class GpuVariant { kFma, kMma, kMmaRows };
 
-// The oldest compute capability that can run kMma and kMmaRows.
-inline constexpr int kMmaArchitecture = 80;
-
 struct GpuChoice {
   GpuVariant variant;
   GpuNeeds needs;

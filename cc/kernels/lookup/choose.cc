@@ -1,5 +1,6 @@
 #include "cc/kernels/lookup/choose.h"
 
+#include "cc/kernels/core/tensor_cores.h"
 #include "cc/kernels/core/variant.h"
 
 namespace tf_ops {
@@ -10,8 +11,10 @@ enum class LookupVariant { kSampling, kWindows };
 const Variants<LookupVariant> kOnCpu("lookup/cpu", {"sampling", "windows"});
 const Variants<ScatterSums> kScatterOnCpu("lookup_scatter/cpu", {"float64_sums", "probed_sums"});
 const Variants<LookupVariant> kOnGpu("lookup/gpu", {"sampling", "windows"});
-const Variants<LookupDotVariant> kDotOnGpu("lookup_dot/gpu", {"corners", "shared_loads"});
-const Variants<LookupScatterVariant> kScatterOnGpu("lookup_scatter/gpu", {"lists", "sorted"});
+const Variants<LookupSumVariant> kSumOnGpu("lookup_sum/gpu", {"mma", "fma"});
+const Variants<LookupDotVariant> kDotOnGpu("lookup_dot/gpu", {"corners", "mma", "shared_loads"});
+const Variants<LookupScatterVariant> kScatterOnGpu("lookup_scatter/gpu",
+                                                   {"lists", "mma", "sorted"});
 
 // The size of the type that sums are made in.
 int SumBytes(DType type) { return Max(SizeOf(type), 4); }
@@ -20,6 +23,27 @@ int SumBytes(DType type) { return Max(SizeOf(type), 4); }
 int WidestPack(const Lookup& s, DType type, bool aligned) {
   const int widest = 16 / SizeOf(type);
   return IsNarrowFloat(type) && aligned && s.queries.channels % widest == 0 ? widest : 1;
+}
+
+using MmaTile = LookupMmaTile;
+constexpr int kMmaWeightBytes = 4 * MmaTile::kRows * MmaTile::kColumns * MmaTile::kPitch;
+
+// The kernels load wide packs, and count pixels and a pixel's bytes in 32 bits.
+bool CanUseTensorCores(const Lookup& s, DType type, int pack, const GpuInfo& gpu) {
+  const Index pixels = Max(s.query_count(), s.source.batch * s.source.pixels());
+  return TensorCoresTake(type, gpu) && s.radius > 0 && pack > 1 && pixels <= 1 << 30 &&
+         s.queries.channels > 0 && s.queries.channels <= 1 << 28;
+}
+
+// Enough that each has about one round of terms, if the queries are spread evenly. Their sums take
+// no more memory than the queries would in float32. The batch size has no say, since it must not
+// change the order of an image's sums.
+int MmaScatterParts(const Lookup& s) {
+  constexpr Index kMaxParts = 64;
+  const Index reached = Min<Index>(s.side() - 1 + MmaTile::kRows, s.source.size[1]) *
+                        Min<Index>(s.side() - 1 + MmaTile::kColumns, s.source.size[2]);
+  const Index crowding = Max<Index>(s.queries.pixels() / s.source.pixels(), 1);
+  return Min(Min(CeilDiv(crowding * reached, MmaTile::kTerms), crowding), kMaxParts);
 }
 
 RadixSortTiling TileRadixSort(Index keys, const GpuInfo& gpu) {
@@ -83,16 +107,29 @@ Index ChooseScatterBands(const Lookup& s, const CpuInfo& cpu) {
   return Min(s.source.size[1], CeilDiv(cpu.threads, s.source.batch));
 }
 
-LookupSumChoice ChooseLookupSum(const Lookup& s, DType type, bool aligned, const GpuInfo&) {
+LookupSumChoice ChooseLookupSum(const Lookup& s, DType type, bool aligned, const GpuInfo& gpu) {
   const int pack = WidestPack(s, type, aligned);
-  return {pack, s.queries.channels / pack, {kLookupThreads}};
+  const LookupSumVariant variant = kSumOnGpu.Pick(
+      {{LookupSumVariant::kMma, CanUseTensorCores(s, type, pack, gpu)}, {LookupSumVariant::kFma}});
+  if (variant == LookupSumVariant::kMma) {
+    return {variant,
+            pack,
+            0,
+            {MmaTile::kThreads, kMmaWeightBytes + 4 * MmaTile::kTerms, kMmaArchitecture}};
+  }
+  return {variant, pack, s.queries.channels / pack, {kLookupThreads}};
 }
 
-LookupDotChoice ChooseLookupDot(const Lookup& s, DType type, bool aligned, const GpuInfo&) {
+LookupDotChoice ChooseLookupDot(const Lookup& s, DType type, bool aligned, const GpuInfo& gpu) {
+  const int pack = WidestPack(s, type, aligned);
+  const GpuNeeds of_mma = {MmaTile::kThreads, 4 * MmaTile::kRows * MmaTile::kColumns * s.taps(),
+                           kMmaArchitecture};
   // Windows of four taps overlap too little to pay for sharing their loads.
   const LookupDotVariant variant = kDotOnGpu.Pick(
-      {{LookupDotVariant::kCorners, s.radius == 0}, {LookupDotVariant::kSharedLoads}});
-  const int pack = WidestPack(s, type, aligned);
+      {{LookupDotVariant::kCorners, s.radius == 0},
+       {LookupDotVariant::kMma, CanUseTensorCores(s, type, pack, gpu) && of_mma.AreMetBy(gpu)},
+       {LookupDotVariant::kSharedLoads}});
+  if (variant == LookupDotVariant::kMma) return {variant, pack, 0, of_mma};
   if (variant == LookupDotVariant::kSharedLoads) {
     return {variant, pack, 0, {32 * kSharedLoadsWarps}};
   }
@@ -110,13 +147,22 @@ LookupScatterChoice ChooseLookupScatter(const Lookup& s, DType type, bool aligne
   // On an H100 that makes a step of warp 1.5 to 3.1 times as fast.
   const int pack = WidestPack(s, type, aligned), channels_per_lane = pack * PacksPerLane(pack);
   const bool lists_can_run = s.radius == 0 && pack > 1 && s.queries.channels <= 1 << 28;
+  // On tensor cores every tile looks at all of its image's queries, so those must not be too many.
+  const bool few_queries = s.queries.pixels() <= 1 << 16;
   const LookupScatterVariant variant = kScatterOnGpu.Pick(
-      {{LookupScatterVariant::kLists, lists_can_run}, {LookupScatterVariant::kSorted}});
+      {{LookupScatterVariant::kLists, lists_can_run},
+       {LookupScatterVariant::kMma, CanUseTensorCores(s, type, pack, gpu), few_queries},
+       {LookupScatterVariant::kSorted}});
   LookupScatterChoice choice = {
       variant, pack, CeilDiv(s.queries.channels, channels_per_lane), {kLookupThreads}};
   if (variant == LookupScatterVariant::kLists) {
     // A warp's last column of bins only serves its neighbour, so a warp keeps at least 8 columns.
     choice.lane_bits = choice.lanes >= 4 ? 2 : choice.lanes >= 2 ? 1 : 0;
+  } else if (variant == LookupScatterVariant::kMma) {
+    choice.parts = MmaScatterParts(s);
+    // After the weights come the list, and each warp's count.
+    const int bytes = kMmaWeightBytes + 4 * (MmaTile::kListed + MmaTile::kThreads / 32);
+    choice.needs = {MmaTile::kThreads, bytes, kMmaArchitecture};
   } else {
     choice.split_bits = SortedSplitBits(s);
     choice.sort = TileRadixSort(s.query_count(), gpu);

@@ -30,18 +30,32 @@ constexpr int kLookupThreads = 256;
 // channels.
 constexpr int PacksPerLane(int pack) { return pack > 1 ? 1 : 4; }
 
+// A block of the kernels on tensor cores.
+struct LookupMmaTile {
+  static constexpr int kRows = 4, kColumns = 8, kThreads = 256;
+  // The sum and the scatter take so many channels, and so many terms at a time.
+  static constexpr int kChannels = kThreads, kTerms = kThreads;
+  // Of a pixel's weights in shared memory. Eight pixels' then cover all the banks.
+  static constexpr int kPitch = kTerms + 4;
+  // The scatter looks at so many queries at a time.
+  static constexpr int kListed = 8 * kThreads;
+};
+
 std::optional<Sampling> ChooseSampling(const Lookup& s, DType type, bool aligned,
                                        const GpuInfo& gpu);
 
+enum class LookupSumVariant { kMma, kFma };
+
 struct LookupSumChoice {
+  LookupSumVariant variant;
   int pack;
-  Index lanes;  // The threads that share a query.
+  Index lanes;  // For kFma: the threads that share a query.
   GpuNeeds needs;
 };
 
 LookupSumChoice ChooseLookupSum(const Lookup& s, DType type, bool aligned, const GpuInfo& gpu);
 
-enum class LookupDotVariant { kCorners, kSharedLoads };
+enum class LookupDotVariant { kCorners, kMma, kSharedLoads };
 constexpr int kSharedLoadsWarps = 4;
 
 struct LookupDotChoice {
@@ -53,7 +67,7 @@ struct LookupDotChoice {
 
 LookupDotChoice ChooseLookupDot(const Lookup& s, DType type, bool aligned, const GpuInfo& gpu);
 
-enum class LookupScatterVariant { kLists, kSorted };
+enum class LookupScatterVariant { kLists, kMma, kSorted };
 
 // A block sorts one tile of the keys, and each of its warps one stretch of that tile.
 struct RadixSortTiling {
@@ -70,6 +84,7 @@ struct LookupScatterChoice {
   Index lanes;  // The threads that cover a pixel's channels.
   GpuNeeds needs;
   int lane_bits = 0;   // For kLists: 1 << lane_bits of those lanes lie in one warp.
+  int parts = 1;       // For kMma: the blocks that share a tile.
   int split_bits = 0;  // For kSorted: 1 << split_bits threads share each sum.
   RadixSortTiling sort = {};
 };

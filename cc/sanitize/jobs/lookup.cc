@@ -35,7 +35,7 @@ Job LookupJob(Draw& draw) {
     if (kind == kDot) return {ChooseLookupDot(s, t, aligned, gpu).needs};
     if (kind != kScatter) return {ChooseLookupSum(s, t, aligned, gpu).needs};
     const LookupScatterChoice choice = ChooseLookupScatter(s, t, aligned, gpu);
-    if (choice.variant == LookupScatterVariant::kLists) return {choice.needs};
+    if (choice.variant != LookupScatterVariant::kSorted) return {choice.needs};
     return {choice.needs, choice.sort.needs};
   };
   return {Text("lookup", draw.text(), s.radius, kind), tensors, launch, needs};

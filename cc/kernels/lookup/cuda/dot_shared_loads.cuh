@@ -9,27 +9,9 @@
 //   +--+-----------+
 #pragma once
 
-#include "cc/kernels/lookup/cuda/queries.cuh"
+#include "cc/kernels/lookup/cuda/source_box.cuh"
 
 namespace tf_ops::cuda {
-
-// Source pixels [x0, x1) x [y0, y1).
-struct SourceBox {
-  int x0, y0, x1, y1;
-
-  static TF_OPS_DEVICE SourceBox Empty() { return {INT_MAX, INT_MAX, 0, 0}; }
-
-  TF_OPS_DEVICE Index area() const { return x0 < x1 ? Index{x1 - x0} * (y1 - y0) : 0; }
-
-  TF_OPS_DEVICE SourceBox OfLane(int lane) const {
-    return {__shfl_sync(~0u, x0, lane), __shfl_sync(~0u, y0, lane), __shfl_sync(~0u, x1, lane),
-            __shfl_sync(~0u, y1, lane)};
-  }
-
-  TF_OPS_DEVICE SourceBox Join(const SourceBox& b) const {
-    return {Min(x0, b.x0), Min(y0, b.y0), Max(x1, b.x1), Max(y1, b.y1)};
-  }
-};
 
 // Each lane names a source pixel, and gets its products with the four queries. For contiguous
 // loads, a group of 8 lanes lies along the channels and works on all 8 of its pixels together.
@@ -97,9 +79,7 @@ __global__ void __launch_bounds__(32 * kSharedLoadsWarps, 4)
   const Index p = query(lane % 4);
   Index image;
   const LookupWindow<W> window = s.WindowOf(p, image);
-  SourceBox own = {Max(window.x, 0), Max(window.y, 0), Min<int>(window.x + side, s.source.size[2]),
-                   Min<int>(window.y + side, s.source.size[1])};
-  if (own.x0 >= own.x1 || own.y0 >= own.y1) own = SourceBox::Empty();
+  const SourceBox own = SourceBox::Of(s, window);
   SourceBox all = own.Join(own.OfLane(lane ^ 1));
   all = all.Join(all.OfLane(lane ^ 2));
   // Windows that lie far apart are taken one by one.
@@ -109,10 +89,9 @@ __global__ void __launch_bounds__(32 * kSharedLoadsWarps, 4)
   TF_OPS_UNROLL for (int u = 0; u < 4; ++u) queries[u] = a + query(u) * packs;
   for (int part = 0; part < (together ? 1 : 4); ++part) {
     const SourceBox box = together ? all : own.OfLane(part);
-    const int count = box.area(), columns = box.x1 - box.x0;
+    const int count = box.area();
     for (int first = 0; first < count; first += 32) {
-      const int pixel = Min(first + lane, count - 1);
-      const int px = box.x0 + pixel % columns, py = box.y0 + pixel / columns;
+      const auto [px, py] = box.Pixel(Min(first + lane, count - 1));
       const Pack<W, 4> sums =
           DotWithFourQueries(queries, b + s.SourcePixel(n, px, py) * packs, packs);
       TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {

@@ -1,10 +1,13 @@
 // Launches the lookup kernels that choose.cc picks. They are all compiled here, since each .cu
 // file costs seconds before its first kernel.
 #include "cc/kernels/lookup/cuda/dot_corners.cuh"
+#include "cc/kernels/lookup/cuda/dot_mma.cuh"
 #include "cc/kernels/lookup/cuda/dot_shared_loads.cuh"
 #include "cc/kernels/lookup/cuda/scatter_lists.cuh"
+#include "cc/kernels/lookup/cuda/scatter_mma.cuh"
 #include "cc/kernels/lookup/cuda/scatter_sorted.cuh"
 #include "cc/kernels/lookup/cuda/sum.cuh"
+#include "cc/kernels/lookup/cuda/sum_mma.cuh"
 
 namespace tf_ops {
 namespace {
@@ -65,6 +68,8 @@ void LookupDot(const Gpu& gpu, const Lookup& s, Array a, Array b, Array coords, 
     return CopyWeights(gpu, wide, out);
   }
   const LookupDotChoice choice = ChooseLookupDot(s, a.type, BothAligned(a, b), InfoOf(gpu));
+  if (choice.variant == LookupDotVariant::kMma)
+    return cuda::LaunchDotMma(gpu, s, choice, a, b, coords, out);
   DispatchPack(s, coords, a.type, choice.pack, [&](const auto& queries, auto pack) {
     if (choice.variant == LookupDotVariant::kCorners) {
       cuda::LaunchDotCorners(gpu, queries, choice, a, b, out, pack);
@@ -79,6 +84,8 @@ void LookupSum(const Gpu& gpu, const Lookup& s, Array weights, Array b, Array co
     return SampleSum(gpu, *sampling, b, coords, Widened(gpu, weights), out);
   }
   const LookupSumChoice choice = ChooseLookupSum(s, out.type, BothAligned(b, out), InfoOf(gpu));
+  if (choice.variant == LookupSumVariant::kMma)
+    return cuda::LaunchSumMma(gpu, s, choice, weights, b, coords, out);
   DispatchPack(s, coords, out.type, choice.pack, [&](const auto& queries, auto pack) {
     cuda::LaunchLookupSum(gpu, queries, choice, weights, b, out, pack);
   });
@@ -96,6 +103,8 @@ void LookupScatter(const Gpu& gpu, const Lookup& s, Array weights, Array a, Arra
           " pixels in all, got ", most);
   const LookupScatterChoice choice =
       ChooseLookupScatter(s, out.type, BothAligned(a, out), InfoOf(gpu));
+  if (choice.variant == LookupScatterVariant::kMma)
+    return cuda::LaunchScatterMma(gpu, s, choice, weights, a, coords, out);
   DispatchPack(s, coords, out.type, choice.pack, [&](const auto& queries, auto pack) {
     if (choice.variant == LookupScatterVariant::kSorted) {
       cuda::LaunchScatterSorted(gpu, queries, choice, weights, a, out, pack);
