@@ -17,7 +17,6 @@ const Variants<GpuMorphology> kOnGpu("morphology/gpu",
 // Only large inputs need to be split, or need 64-bit positions. These let a test ask for both.
 enum class Extent { kSplit, kWhole };
 const Variants<Extent> kStrips("morphology_strips/cpu", {"split", "whole"});
-const Variants<Extent> kLineSegments("morphology_lines/gpu", {"split", "whole"});
 const Variants<Extent> kFootprintPieces("morphology_footprint/gpu", {"split", "whole"});
 enum class Positions { k32Bit, k64Bit };
 const Variants<Positions> kCpuPositions("morphology_positions/cpu", {"32_bit", "64_bit"});
@@ -33,11 +32,6 @@ constexpr int kBoxRowBytes = 8192, kRingBytes = 24576, kMinRowBytes = 1024;
 
 // On a GPU, three passes cost more than one whose halos add up to no more than this.
 constexpr int kMaxThinHalo = 6;
-
-// Fewer lanes across a line would waste most of each 32-byte sector. With that many, the halo may
-// take half of a segment.
-constexpr int kSectorBytes = 32, kMinLanes = 4;
-constexpr int kMaxLineTaps = kLineThreads / kMinLanes * kKeysPerThread / 2;
 
 MorphologyKeys ChooseKeys(const Variants<Positions>& variants, const FlatWindow& window, DType type,
                           bool with_position) {
@@ -74,50 +68,30 @@ int GpuKeyBytes(const MorphologyKeys& keys) {
   return (keys.wide() ? 8 : 4) * (keys.with_position ? 2 : 1);
 }
 
-bool LinesCanRun(const FlatWindow& window, const MorphologyKeys& keys, const GpuInfo& gpu) {
-  const Axis &z = window.axis[0], &y = window.axis[1], &x = window.axis[2];
-  const int most_taps = Max(Max(z.taps, y.taps), x.taps);
-  // The kernel counts the bytes from one place to the next in 32 bits.
-  const Index step = window.inner * (z.taps * y.taps > 1 ? Max(x.in, x.out) : 1) *
-                     (z.taps > 1 ? Max(y.in, y.out) : 1);
-  // It has no 128-bit keys, and the positions in a line's padding must fit too.
-  const bool keys_fit = !keys.with_position || !NeedsWideKeys(keys.type, 2 * keys.position_bound);
-  // Each of up to 32 lanes has under 48 spare cells; see cells_per_lane.
-  const int shared_bytes = (kLineThreads * kKeysPerThread + 32 * 48) * GpuKeyBytes(keys);
-  return window.box && most_taps > 1 && most_taps <= kMaxLineTaps && step < 1 << 28 && keys_fit &&
-         shared_bytes <= gpu.shared_bytes;
+// A pass of a box along one axis, before it is tiled.
+LinePass LinePassOf(const FlatWindow& window, const AxisPass& pass, const MorphologyKeys& keys) {
+  const int along = pass.only_axis();
+  LineIndices indices = {/*are_taps=*/false};
+  for (int i = 0; i < kAxes; ++i) {
+    if (i != along)
+      (i < along ? indices.lines_per_image : indices.pixels_per_step) *= pass.axis[i].in;
+  }
+  const SlidingLines lines = {window.outer * indices.lines_per_image,
+                              indices.pixels_per_step * window.inner, pass.axis[along],
+                              SizeOf(keys.type), GpuKeyBytes(keys)};
+  return {{lines}, indices};
 }
 
-LineTiling ChooseLines(const FlatWindow& window, int along, const MorphologyKeys& keys) {
-  LineTiling t = {along, 1, 1};
-  for (int i = 0; i < kAxes; ++i) {
-    if (i != along) (i < along ? t.lines_per_image : t.pixels_per_step) *= window.axis[i].in;
+bool LinesCanRun(const FlatWindow& window, const MorphologyKeys& keys, const GpuInfo& gpu) {
+  // The positions in a line's padding must fit a key too.
+  bool can_run =
+      window.box && !(keys.with_position && NeedsWideKeys(keys.type, 2 * keys.position_bound));
+  const std::vector<AxisSet> axes = OnePassPerAxis(window.axis, AxisOrder::kLastAxisFirst);
+  for (size_t n = 0; n < axes.size() && can_run; ++n) {
+    const AxisPass pass = NthPass(window.axis, /*adjoint=*/false, axes, n);
+    can_run = LinePassOf(window, pass, keys).tiling.lines.CanRun(gpu);
   }
-  const Axis& axis = window.axis[along];
-  const Index inner = t.pixels_per_step * window.inner;
-  const int halo = axis.taps - 1, key_bytes = GpuKeyBytes(keys);
-  // A warp goes across, unless the halo would then be over a quarter of a segment.
-  int lanes = 32;
-  while (lanes > kMinLanes && kLineThreads / lanes * kKeysPerThread < 4 * axis.taps) lanes /= 2;
-  t.lane_groups = CeilDiv(inner, lanes);
-  t.lanes = CeilDiv(inner, t.lane_groups);
-  t.interleaved = t.lanes == inner && t.lanes * SizeOf(keys.type) < kSectorBytes;
-  // Interleaving adds barriers, at which smaller blocks wait less.
-  const bool small_block = t.interleaved && kLineThreads / 2 / t.lanes * kKeysPerThread > 16 * halo;
-  const int most_along = kLineThreads / (small_block ? 2 : 1) / t.lanes;
-  const Index fewest = CeilDiv(axis.out, most_along * kKeysPerThread - halo);
-  const Extent extent = kLineSegments.Pick({{Extent::kWhole, fewest == 1}, {Extent::kSplit}});
-  t.segments = extent == Extent::kWhole ? 1 : Max<Index>(fewest, 2);
-  t.threads_along = CeilDiv(CeilDiv(axis.out, t.segments) + halo, kKeysPerThread);
-  t.results = t.threads_along * kKeysPerThread - halo;
-  t.segments_per_block = most_along / t.threads_along;
-  const int threads_per_lane = t.segments_per_block * t.threads_along;
-  // A thread's last windows may start too late to be results, and read past the segment; one more
-  // run of cells covers that. The rest spreads the lanes over the banks.
-  t.cells_per_lane =
-      RoundUp((threads_per_lane + 1) * kKeysPerThread, 32) + CeilDiv(128 / key_bytes, t.lanes);
-  t.needs = {threads_per_lane * t.lanes, t.lanes * t.cells_per_lane * key_bytes};
-  return t;
+  return can_run;
 }
 
 TileShape ChooseTiles(const FlatWindow& window, const MorphologyKeys& keys, const GpuInfo& gpu) {
@@ -194,11 +168,14 @@ GpuMorphologyChoice Choose(const FlatWindow& window, DType type, std::optional<D
                     : OnePassPerAxis(window.axis, AxisOrder::kLastAxisFirst);
   for (size_t n = 0; n < choice.axes.size(); ++n) {
     const AxisPass pass = NthPass(window.axis, /*adjoint=*/false, choice.axes, n);
-    const FlatWindow part = window.For(pass);
-    const GpuNeeds needs =
-        choice.variant == GpuMorphology::kLines
-            ? choice.lines.emplace_back(ChooseLines(part, pass.only_axis(), choice.keys)).needs
-            : choice.tiles.emplace_back(ChooseTiles(part, choice.keys, gpu)).needs;
+    GpuNeeds needs;
+    if (choice.variant == GpuMorphology::kLines) {
+      LineTiling& tiling = choice.lines.emplace_back(LinePassOf(window, pass, choice.keys)).tiling;
+      tiling = TileLines(tiling.lines);
+      needs = tiling.needs;
+    } else {
+      needs = choice.tiles.emplace_back(ChooseTiles(window.For(pass), choice.keys, gpu)).needs;
+    }
     choice.needs = {Max(choice.needs.threads, needs.threads),
                     Max(choice.needs.shared_bytes, needs.shared_bytes)};
   }

@@ -5,6 +5,7 @@
 
 #include "cc/kernels/morphology/morphology.h"
 #include "cc/kernels/morphology/tile_program.h"
+#include "cc/kernels/window/gpu_lines.h"
 #include "cc/kernels/window/gpu_stencil.h"
 
 namespace tf_ops {
@@ -39,20 +40,9 @@ struct CpuMorphologyChoice {
 CpuMorphologyChoice Choose(const FlatWindow& window, DType type, std::optional<DType> indices,
                            const CpuInfo& cpu);
 
-// An odd number of keys for each thread spreads the threads' runs over shared memory's banks.
-constexpr int kLineThreads = 512, kKeysPerThread = 15;
-
-// One pass of the line kernel; cuda/lines.cuh has a drawing.
-struct LineTiling {
-  int along;                               // The axis.
-  Index lines_per_image, pixels_per_step;  // The pixels on the axes before it, and after it.
-  int lanes;                               // Threads across a segment,
-  int threads_along;                       // and along it.
-  Index lane_groups, segments;             // How many of them cover a line's width and length.
-  int results;                             // Along a segment.
-  int segments_per_block, cells_per_lane;
-  bool interleaved;  // Neighbouring threads load neighbouring places, and not runs of their own.
-  GpuNeeds needs;
+struct LinePass {
+  LineTiling tiling;
+  LineIndices indices;
 };
 
 enum class GpuMorphology { kStencil, kLines, kTilesByAxis, kTiles };
@@ -63,7 +53,7 @@ struct GpuMorphologyChoice {
   MorphologyKeys keys;
   StencilTiling stencil;
   std::vector<AxisSet> axes;  // Of each pass, which has an entry in one of the next two.
-  std::vector<LineTiling> lines;
+  std::vector<LinePass> lines;
   std::vector<TileShape> tiles;
 };
 

@@ -13,8 +13,9 @@ const Variants<Split> kMaxOnGpu("max_pool_passes/gpu", {"van_herk", "per_axis", 
 const Variants<Split> kAvgOnCpu("avg_pool_passes/cpu", {"van_herk", "depth_apart", "whole"});
 const Variants<Split> kAvgOnGpu("avg_pool_passes/gpu", {"van_herk", "per_axis", "whole"});
 
-enum class LongRanges { kDoubling, kVanHerk };
+enum class LongRanges { kSliding, kVanHerk };
 const Variants<LongRanges> kLongRangesOnCpu("long_ranges/cpu", {"doubling", "van_herk"});
+const Variants<LongRanges> kLongRangesOnGpu("long_ranges/gpu", {"lines", "van_herk"});
 
 using Grad = MaxPoolGradVariant;
 const Variants<Grad> kGradOnGpu("max_pool_grad/gpu", {"per_axis", "whole"});
@@ -31,6 +32,8 @@ constexpr double kVanHerkTapsOnGpu = 200, kVanHerkTapsOnCpu = 36;
 // Doubling is faster than a sweep from this many taps on. A window along one axis needs fewer,
 // since it gains no second trip through memory.
 constexpr double kDoublingTaps = 64, kDoublingTapsOfSignal = 16;
+// The same for the GPU's lines, whose winners take four bytes where a sweep's take one.
+constexpr int kLineTapsOfMean = 7, kLineTapsOfMaximum = 12, kLineTapsWithWinners = 48;
 // Winners make passes dearer on the CPU, since they must be joined afterwards.
 constexpr double kCostOfJoiningWinners = 1.75;
 // A GPU thread that takes more steps than these alone, along an axis or for one result, leaves the
@@ -118,6 +121,36 @@ bool GainsFromGpuPasses(const Window& w, bool adjoint) {
   return Overlap(w, kAllAxes) > kMaxOverlap || Steps(w, kAllAxes, adjoint) > kMaxStepsOnGpu;
 }
 
+int MaxKeyBytes(DType type, bool with_taps) { return Max(SizeOf(type), 4) * (with_taps ? 2 : 1); }
+
+// The lines have no sums in float64.
+int MeanKeyBytes(DType type) { return type == DType::kFloat64 ? SlidingLines::kNoKey : 4; }
+
+// Ranges that do not slide give lines that cannot run.
+SlidingLines AsSliding(const Lines& lines, const LineRanges& r, DType type, int key_bytes) {
+  const Axis axis = {r.sources, r.destinations, r.sliding_taps, 1, 1, r.lead};
+  return {lines.outer, lines.inner, axis, SizeOf(type), key_bytes};
+}
+
+// Those where the lines beat a sweep, unless that would take the whole window in one pass.
+AxisSet AxesForLines(const Window& w, bool adjoint, int least_taps, DType type, int key_bytes,
+                     const GpuInfo& gpu) {
+  if (HasSeveralAxes(w) && !GainsFromGpuPasses(w, adjoint)) return 0;
+  return AxesWhere([&](int i) {
+    const LineRanges ranges = LineRanges::OfWindow(w.axis[i], adjoint);
+    return Overlap(w, 1 << i) >= least_taps &&
+           AsSliding(Lines(w.out, i), ranges, type, key_bytes).CanRun(gpu);
+  });
+}
+
+std::optional<LineTiling> PickLines(const SlidingLines& lines, const GpuInfo& gpu) {
+  // A few windows that each hold most of a line, as in a global pool, keep their float64 sums.
+  const bool many_windows = Min(lines.axis.in, lines.axis.out) >= kLineTapsOfMean;
+  const LongRanges variant = kLongRangesOnGpu.Pick(
+      {{LongRanges::kSliding, lines.CanRun(gpu), many_windows}, {LongRanges::kVanHerk}});
+  return variant == LongRanges::kSliding ? std::optional(TileLines(lines)) : std::nullopt;
+}
+
 // WinnerChain counts the rows of all an image's planes in 32 bits.
 bool CanChainWinners(const Window& w) {
   return Max(w.in.size[0], w.out.size[0]) * Max(w.in.size[1], w.out.size[1]) <= INT_MAX;
@@ -158,10 +191,14 @@ PoolPasses ChooseMaxPoolPasses(const Window& w, bool with_winners, const CpuInfo
                            GainsFromDepthApart(w, cost * cost));
 }
 
-PoolPasses ChooseMaxPoolPasses(const Window& w, bool fits_stencil, const GpuInfo&) {
+PoolPasses ChooseMaxPoolPasses(const Window& w, DType type, bool with_winners, bool fits_stencil,
+                               const GpuInfo& gpu) {
+  const int taps = with_winners ? kLineTapsWithWinners : kLineTapsOfMaximum;
+  const AxisSet long_axes =
+      AxesTooLongForGpuSweep(w, false) |
+      AxesForLines(w, false, taps, type, MaxKeyBytes(type, with_winners), gpu);
   // A stencil is separable within itself.
-  return PickMaxPoolPasses(kMaxOnGpu, w, AxesTooLongForGpuSweep(w, false),
-                           !fits_stencil && GainsFromGpuPasses(w, false));
+  return PickMaxPoolPasses(kMaxOnGpu, w, long_axes, !fits_stencil && GainsFromGpuPasses(w, false));
 }
 
 PoolPasses ChooseAvgPoolPasses(const Average& average, const CpuInfo& cpu) {
@@ -176,9 +213,11 @@ PoolPasses ChooseAvgPoolPasses(const Average& average, const CpuInfo& cpu) {
   return PassesOf(split, w, AxisOrder::kFirstAxisFirst, long_axes);
 }
 
-PoolPasses ChooseAvgPoolPasses(const Average& average, const GpuInfo&) {
+PoolPasses ChooseAvgPoolPasses(const Average& average, DType type, const GpuInfo& gpu) {
   const Window& w = average.window;
-  const AxisSet long_axes = AxesTooLongForGpuSweep(w, average.adjoint) | AxesThatDrift(average);
+  const AxisSet long_axes =
+      AxesTooLongForGpuSweep(w, average.adjoint) | AxesThatDrift(average) |
+      AxesForLines(w, average.adjoint, kLineTapsOfMean, type, MeanKeyBytes(type), gpu);
   const Split split =
       kAvgOnGpu.Pick({{Split::kVanHerk, true, long_axes != 0},
                       {Split::kPerAxis, HasSeveralAxes(w), GainsFromGpuPasses(w, average.adjoint)},
@@ -190,11 +229,20 @@ std::optional<int> ChooseDoubling(const VanHerk& plan, const CpuInfo& cpu) {
   const LineRanges& ranges = plan.ranges;
   const bool has_empty_lanes = LeavesLanesEmpty(plan.lines.inner, cpu);
   const LongRanges variant = kLongRangesOnCpu.Pick(
-      {{LongRanges::kDoubling, CanDouble(ranges), has_empty_lanes}, {LongRanges::kVanHerk}});
+      {{LongRanges::kSliding, CanDouble(ranges), has_empty_lanes}, {LongRanges::kVanHerk}});
   if (variant == LongRanges::kVanHerk) return std::nullopt;
   // A task reads one window more than it writes, so it takes several.
   const Index parts = CeilDiv(ranges.destinations, 8 * ranges.sliding_taps);
   return CeilDiv(ranges.destinations, parts);
+}
+
+std::optional<LineTiling> ChooseMaxLines(const VanHerk& plan, DType type, bool with_taps,
+                                         const GpuInfo& gpu) {
+  return PickLines(AsSliding(plan.lines, plan.ranges, type, MaxKeyBytes(type, with_taps)), gpu);
+}
+
+std::optional<LineTiling> ChooseMeanLines(const VanHerk& plan, DType type, const GpuInfo& gpu) {
+  return PickLines(AsSliding(plan.lines, plan.ranges, type, MeanKeyBytes(type)), gpu);
 }
 
 Grad ChooseMaxPoolGrad(const Window& w, DType type, DType winners, const GpuInfo&) {

@@ -64,6 +64,10 @@ class LineRanges {
   // of which at least one is inside the line.
   int sliding_taps = 0, lead = 0;
 
+  // Of a window.
+  const Axis& axis() const { return walk_; }
+  bool count_include_pad() const { return count_include_pad_; }
+
  private:
   Walk walk_;
   bool bins_ = false, count_include_pad_ = false;

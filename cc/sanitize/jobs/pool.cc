@@ -5,25 +5,37 @@
 namespace tf_ops::sanitize {
 namespace {
 
-// `needs_of_whole` is asked about each window that a sweep or a stencil takes.
-template <class F>
+// `needs_of_whole` is asked about each window that a sweep or a stencil takes, and
+// `choose_lines` about each other pass.
+template <class G, class F>
 std::vector<GpuNeeds> NeedsOfPasses(const Window& w, bool adjoint, const PoolPasses& passes,
-                                    const F& needs_of_whole) {
+                                    const G& choose_lines, const F& needs_of_whole) {
   if (passes.sets.empty()) return {needs_of_whole(w)};
   std::vector<GpuNeeds> needs;
   for (size_t n = 0; n < passes.sets.size(); ++n) {
     const AxisPass pass = NthPass(w.axis, adjoint, passes.sets, n);
-    needs.push_back(pass.set & passes.van_herk ? GpuNeeds{VanHerk::kGpuThreads}
-                                               : needs_of_whole(pass.AsWindow(w)));
+    const Window part = pass.AsWindow(w);
+    if (!(pass.set & passes.van_herk)) {
+      needs.push_back(needs_of_whole(part));
+      continue;
+    }
+    const int i = pass.only_axis();
+    const auto lines = choose_lines(
+        VanHerk(Lines(part.in, i), LineRanges::OfWindow(part.axis[i], adjoint), passes.blocks));
+    needs.push_back(lines ? lines->needs : GpuNeeds{VanHerk::kGpuThreads});
   }
   return needs;
 }
 
 std::vector<GpuNeeds> MaxPoolNeeds(const Window& w, DType type, std::optional<DType> winners,
                                    bool aligned, const GpuInfo& gpu) {
-  const PoolPasses passes = ChooseMaxPoolPasses(w, FitMaxStencil(w, type, winners).is_faster, gpu);
+  const PoolPasses passes = ChooseMaxPoolPasses(w, type, winners.has_value(),
+                                                FitMaxStencil(w, type, winners).is_faster, gpu);
   const bool joins = winners && JoinsWinnersInSweep(w, passes, type, *winners, aligned);
-  return NeedsOfPasses(w, false, passes, [&](const Window& part) {
+  const auto lines = [&](const VanHerk& plan) {
+    return ChooseMaxLines(plan, type, winners.has_value(), gpu);
+  };
+  return NeedsOfPasses(w, false, passes, lines, [&](const Window& part) {
     if (joins && !IsIdentity(part.axis[1]))
       return ChooseJoiningSweep(part, type, aligned, gpu).needs;
     const bool own_taps = winners && !passes.sets.empty();
@@ -79,7 +91,9 @@ Job AvgPoolJob(Draw& draw) {
           [=](auto& d, auto* a) { AvgPool(d, v, a[0], a[1]); },
           [=](const GpuInfo& gpu) {
             return NeedsOfPasses(
-                v.window, v.adjoint, ChooseAvgPoolPasses(v, gpu), [&](const Window& part) {
+                v.window, v.adjoint, ChooseAvgPoolPasses(v, t, gpu),
+                [&](const VanHerk& plan) { return ChooseMeanLines(plan, t, gpu); },
+                [&](const Window& part) {
                   return ChooseAvgPool(AsVertical(part), v.adjoint, t, aligned, gpu).needs;
                 });
           }};

@@ -1,6 +1,6 @@
 // Launches the flat morphology kernels that Choose picks.
 #include "cc/kernels/core/batch_slices.h"
-#include "cc/kernels/morphology/cuda/lines.cuh"
+#include "cc/kernels/morphology/choose.h"
 #include "cc/kernels/morphology/cuda/tiles.cuh"
 #include "cc/kernels/pool/max_stencil.h"
 
@@ -11,16 +11,15 @@ namespace {
 // Pass number `n` of the choice.
 void LaunchPass(const Gpu& gpu, const FlatWindow& window, const GpuMorphologyChoice& choice, int n,
                 const PassArrays& from, const PassArrays& to) {
+  if (choice.variant == GpuMorphology::kLines) {
+    LinePass pass = choice.lines[n];
+    pass.tiling.lines.count = window.outer * pass.indices.lines_per_image;  // Of this slice.
+    return LineMaxima(gpu, pass.tiling, window.erode, pass.indices, from, to);
+  }
   const MorphologyKeys& keys = choice.keys;
   DispatchKeyCodec(keys.type, window.erode, keys.with_position, keys.position_bound,
                    [&](auto codec) {
                      using C = decltype(codec);
-                     if (choice.variant == GpuMorphology::kLines) {
-                       if constexpr (sizeof(typename C::Key) <= 8) {
-                         LaunchMorphologyLines(gpu, window, choice.lines[n], codec, from, to);
-                       }
-                       return;
-                     }
                      const TileShape& tile = choice.tiles[n];
                      const auto launch = [&](auto cells) {
                        LaunchMorphologyTiles(gpu, window, tile, cells, from, to);

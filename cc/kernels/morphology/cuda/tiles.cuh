@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "cc/kernels/core/cuda/divider.cuh"
+#include "cc/kernels/core/cuda/launch.cuh"
 #include "cc/kernels/core/cuda/table.cuh"
 #include "cc/kernels/core/cuda/vector.cuh"
 #include "cc/kernels/morphology/cuda/cells.cuh"

@@ -119,7 +119,7 @@ void AvgPoolPass(const Gpu& gpu, const Average& average, Array x, Array out) {
 }  // namespace cuda
 
 void AvgPool(const Gpu& gpu, const Average& average, Array x, Array out) {
-  AvgPoolInPasses(gpu, average, ChooseAvgPoolPasses(average, InfoOf(gpu)), x, out,
+  AvgPoolInPasses(gpu, average, ChooseAvgPoolPasses(average, x.type, InfoOf(gpu)), x, out,
                   cuda::AvgPoolPass);
 }
 

@@ -72,7 +72,8 @@ void ScatterInPasses(const Gpu& gpu, const Window& w, Array values, Array winner
 
 void MaxPool(const Gpu& gpu, const Window& w, Array x, Array out, Array winners) {
   const bool fits_stencil = FitMaxStencil(w, x.type, cuda::TypeIfWanted(winners)).is_faster;
-  const PoolPasses passes = ChooseMaxPoolPasses(w, fits_stencil, InfoOf(gpu));
+  const PoolPasses passes =
+      ChooseMaxPoolPasses(w, x.type, winners.size > 0, fits_stencil, InfoOf(gpu));
   if (passes.sets.empty() || winners.size == 0 ||
       !JoinsWinnersInSweep(w, passes, x.type, winners.type, SweepAligned(out, winners))) {
     return MaxPoolInPasses(gpu, w, passes, x, out, winners, cuda::MaxPoolWhole);

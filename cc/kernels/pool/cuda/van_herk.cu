@@ -6,6 +6,7 @@
 #include "cc/kernels/core/cuda/divider.cuh"
 #include "cc/kernels/core/cuda/launch.cuh"
 #include "cc/kernels/core/order_keys.h"
+#include "cc/kernels/pool/choose_passes.h"
 
 namespace tf_ops {
 namespace cuda {
@@ -206,6 +207,9 @@ void LaunchVanHerk(const Gpu& gpu, const VanHerk& plan, const Reducer& reducer) 
 }  // namespace cuda
 
 void VanHerkMax(const Gpu& gpu, const VanHerk& plan, Array x, Array out, Array taps) {
+  if (const auto lines = ChooseMaxLines(plan, x.type, taps.size > 0, InfoOf(gpu))) {
+    return LineMaxima(gpu, *lines, /*reversed=*/false, LineIndices(), {x}, {out, taps});
+  }
   const auto launch = [&](auto word) {
     const cuda::MaxReducer<decltype(word)> reducer = {
         {x.type, false}, x.data, out.data, taps.size ? taps.as<int>() : nullptr, SizeOf(x.type)};
@@ -215,6 +219,10 @@ void VanHerkMax(const Gpu& gpu, const VanHerk& plan, Array x, Array out, Array t
 }
 
 void VanHerkMean(const Gpu& gpu, const VanHerk& plan, Array x, Array out) {
+  if (const auto lines = ChooseMeanLines(plan, x.type, InfoOf(gpu))) {
+    const LineRanges& r = plan.ranges;
+    return LineMeans(gpu, *lines, r.axis(), r.count_include_pad(), r.adjoint, x, out);
+  }
   cuda::LaunchVanHerk(gpu, plan, cuda::MeanReducer{x, out});
 }
 
