@@ -35,7 +35,9 @@ class _BoxAxis:
         self._first: Any = 0.0
         # The most samples that a bin may have inside the image.
         self.count = ratio = attrs["sampling_ratio"]
-        self._samples = (ratio if ratio > 0 else tf.math.ceil(self._width)) * tf.cast(live, dtype)
+        samples = tf.constant(ratio, dtype) if ratio > 0 else tf.math.ceil(self._width)
+        # XLA fails on a product with the mask where it learns the number of boxes at run time.
+        self._samples = tf.where(live, samples, tf.zeros([], dtype))
         self._divisor = tf.maximum(self._samples, 1)
         if ratio <= 0:
             step = tf.maximum(self._width / self._divisor, 0.5)
