@@ -32,7 +32,8 @@ def correlation_lookup(
 
     Level `l` is `b` average-pooled `l` times by 2. Each pixel of `a` is multiplied with that level,
     sampled bilinearly at `coords / 2**l + (dx, dy)` for every `dx` and `dy` within the radius. `b`
-    is zero outside.
+    is zero outside. In the gradients on tensor cores, a non-finite input may also reach nearby
+    pixels of the same image.
 
     >>> a, b = tf.ones([1, 6, 8, 16]), tf.ones([1, 12, 16, 16])
     >>> tf_ops.correlation_lookup(a, b, tf.zeros([1, 6, 8, 2]), 4, levels=2).shape
