@@ -35,6 +35,11 @@ bool CanUseTensorCores(const Lookup& s, DType type, int pack, const GpuInfo& gpu
          s.queries.channels > 0 && s.queries.channels <= 1 << 28;
 }
 
+// Smaller windows want too little of the box around them. On an H100, with 256 channels and radius
+// 4, tensor cores make the dot 1.5 times as fast, or 2 times in a half type, and the others 3
+// times.
+bool WindowsFillBox(const Lookup& s) { return s.radius >= 2; }
+
 // Enough that each has about one round of terms, if the queries are spread evenly. Their sums take
 // no more memory than the queries would in float32. The batch size has no say, since it must not
 // change the order of an image's sums.
@@ -109,8 +114,11 @@ Index ChooseScatterBands(const Lookup& s, const CpuInfo& cpu) {
 
 LookupSumChoice ChooseLookupSum(const Lookup& s, DType type, bool aligned, const GpuInfo& gpu) {
   const int pack = WidestPack(s, type, aligned);
-  const LookupSumVariant variant = kSumOnGpu.Pick(
-      {{LookupSumVariant::kMma, CanUseTensorCores(s, type, pack, gpu)}, {LookupSumVariant::kFma}});
+  // With few channels, most warps of a block would be idle.
+  const bool is_faster = WindowsFillBox(s) && s.queries.channels >= 32;
+  const LookupSumVariant variant =
+      kSumOnGpu.Pick({{LookupSumVariant::kMma, CanUseTensorCores(s, type, pack, gpu), is_faster},
+                      {LookupSumVariant::kFma}});
   if (variant == LookupSumVariant::kMma) {
     return {variant,
             pack,
@@ -127,7 +135,8 @@ LookupDotChoice ChooseLookupDot(const Lookup& s, DType type, bool aligned, const
   // Windows of four taps overlap too little to pay for sharing their loads.
   const LookupDotVariant variant = kDotOnGpu.Pick(
       {{LookupDotVariant::kCorners, s.radius == 0},
-       {LookupDotVariant::kMma, CanUseTensorCores(s, type, pack, gpu) && of_mma.AreMetBy(gpu)},
+       {LookupDotVariant::kMma, CanUseTensorCores(s, type, pack, gpu) && of_mma.AreMetBy(gpu),
+        WindowsFillBox(s)},
        {LookupDotVariant::kSharedLoads}});
   if (variant == LookupDotVariant::kMma) return {variant, pack, 0, of_mma};
   if (variant == LookupDotVariant::kSharedLoads) {

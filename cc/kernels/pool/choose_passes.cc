@@ -33,7 +33,7 @@ constexpr double kVanHerkTapsOnGpu = 200, kVanHerkTapsOnCpu = 36;
 // since it gains no second trip through memory.
 constexpr double kDoublingTaps = 64, kDoublingTapsOfSignal = 16;
 // The same for the GPU's lines, whose winners take four bytes where a sweep's take one.
-constexpr int kLineTapsOfMean = 7, kLineTapsOfMaximum = 12, kLineTapsWithWinners = 48;
+constexpr int kLineTapsOfMean = 7, kLineTapsOfMaximum = 12, kLineTapsWithWinners = 16;
 // Winners make passes dearer on the CPU, since they must be joined afterwards.
 constexpr double kCostOfJoiningWinners = 1.75;
 // A GPU thread that takes more steps than these alone, along an axis or for one result, leaves the
