@@ -30,11 +30,20 @@ def test_an_image_without_a_batch_or_channels():
         assert_equal(y, expected)
 
 
-def test_the_gradient_reads_no_columns_of_the_forward_pass():
+@pytest.mark.parametrize(
+    ("batch", "forward", "backward"),
+    [(2, [6, 6, 6], [4, 4, 4, 4, 2]), (8, [27, 27, 18], [18, 18, 18, 18])],
+    ids=["by_taps", "by_images"],
+)
+def test_the_gradient_reads_no_columns_of_the_forward_pass(batch, forward, backward):
+    """The lists say how many images each part of the columns holds."""
+    inputs = tensors(convolution_case([batch, 6, 7, 4], [3, 3], 6))[:3]
     step = tf.function(gradients_of(tf_ops.deform_conv2d), autograph=False)
-    graph = step.get_concrete_function(X, OFFSETS, FILTERS).graph
+    graph = step.get_concrete_function(*inputs).graph
     columns = [op.outputs[0] for op in graph.get_operations() if op.type == "TfOps>SamplePoints"]
-    assert [y.shape[1] // (6 * 7) for y in columns] == [3, 3, 3, 2, 2, 2, 2, 1]
+    assert [y.shape.num_elements() // (6 * 7 * 4) for y in columns] == forward + backward
+    # With the same shapes, a compiler could use the first for both.
+    assert {y.shape.rank for y in columns[:3]}.isdisjoint(y.shape.rank for y in columns[3:])
     for samples in columns:
         (matrix,) = samples.consumers()
         assert [op.type for op in matrix.outputs[0].consumers()] == ["MatMul"]

@@ -121,6 +121,7 @@ ROWS = [
         convolution_case([2, 3, 4, 2], [2, 2], 2, offset_groups=2, dilations=[1, 2]),
         [
             convolution_case([2, 20, 31, 24], [3, 3], 8, 1, 3),
+            convolution_case([8, 6, 7, 4], [3, 3], 6, 2, 2),
             convolution_case([1, 30, 30, 8], [5, 5], 6, 2, strides=2),
         ],
         _draw_convolution,
