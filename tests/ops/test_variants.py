@@ -111,6 +111,9 @@ def test_every_variant_that_can_run_is_right(row, seeds):
 
 def test_every_variant_is_reached_and_right(device, pytestconfig):
     names = {name for name in _variants.NAMES if f"/{device.lower()}/" in name}
+    imitated = pytestconfig.getoption("--imitate")
+    if device == "GPU" and (imitated in ("V100", "T4") or capability() < (8, 0)):
+        names = {name for name in names if "/mma" not in name}  # It has no such tensor cores.
     unreached, jobs_of_row = set(names), {row.name: set() for row in ALL_ROWS}
     for seed in range(MAX_TRIALS):
         for row in ALL_ROWS:
@@ -125,12 +128,6 @@ def test_every_variant_is_reached_and_right(device, pytestconfig):
                 if unreached & picked.keys():
                     trial.check(forced, second_order)
                     unreached -= picked.keys()
-    if device == "GPU" and (
-        pytestconfig.getoption("--imitate") in ("V100", "T4") or capability() < (8, 0)
-    ):
-        unreached = {
-            name for name in unreached if "/mma" not in name
-        }  # It has no such tensor cores.
     assert names and not unreached, f"no row's random cases reach {sorted(unreached)}"
 
 

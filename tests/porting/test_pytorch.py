@@ -184,6 +184,8 @@ def test_affine_grid(size, align_corners):
     ids=str,
 )
 def test_interpolate(rank, options):
+    if options["mode"] == "lanczos" and "lanczos" not in F.interpolate.__doc__:
+        pytest.skip("this PyTorch has no Lanczos resizing")
     x = random(2, 3, *[14, 9, 6][:rank])
     sizes = [dict(size=size[:rank]) for size in [(46, 4, 6), (3, 20, 1), (1, 2, 13)]]
     # With the last two, PyTorch's nearest depends on the layout and the size, except in 1-D.
