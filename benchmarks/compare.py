@@ -3,6 +3,7 @@
 import dataclasses
 import fnmatch
 import importlib.util
+import math
 import pkgutil
 import sys
 from collections.abc import Callable, Collection, Sequence
@@ -151,13 +152,20 @@ def arrays_by_mode(w: Workload) -> dict[str, list[np.ndarray]]:
     return jobs
 
 
+def _composed_elements(w: Workload) -> int:
+    """In all the shifted slices that a peer without the op has to make."""
+    slices = {"correlation": len(w.offsets), "dilation": w.window**w.rank}.get(w.op, 0)
+    return slices * math.prod(w.shape)
+
+
 def time_suite(
     suite: list[Workload], peers: list[Peer], floor: Floor, skip: Sequence[str] = ()
 ) -> list[Timing]:
     """`skip` has patterns for the "peer:workload:mode" to leave out."""
     timings: dict[str, list[Timing]] = {w.name: [] for w in suite}
-    # TensorFlow and JAX never give memory back, so PyTorch's largest workloads go before theirs.
-    for w in sorted(suite, key=lambda w: not w.torch_alone):
+    # TensorFlow and JAX never give memory back. So PyTorch's largest workloads go before theirs,
+    # and the compositions, which can take all of it, go last.
+    for w in sorted(suite, key=lambda w: (not w.torch_alone, _composed_elements(w))):
         print(f"Timing {w.name}", file=sys.stderr, flush=True)
         for mode, arrays in arrays_by_mode(w).items():
             timings[w.name].append(_compare(peers, w, mode, arrays, floor, skip))

@@ -15,6 +15,11 @@ from benchmarks.peer import Function, Peer, Run, placed
 from benchmarks.workloads import Workload
 
 
+def _copy(x: tf.Tensor) -> tf.Tensor:
+    """DeepCopy has no GPU kernel for bool, so the identity brings its result back to the device."""
+    return tf.identity(tf.raw_ops.DeepCopy(x=x))
+
+
 class _TensorFlow(Peer):
     raw_ops: Any
 
@@ -39,7 +44,7 @@ class _TensorFlow(Peer):
 
         with tf.device(self.device):
             first = [placed(array, tf.identity) for array in arrays]
-            sets = [first, *([tf.raw_ops.DeepCopy(x=x) for x in first] for _ in range(copies - 1))]
+            sets = [first, *([_copy(x) for x in first] for _ in range(copies - 1))]
             # Captured, because Python takes over 10 µs to check each argument.
             call = tf.function(
                 lambda: [once(*map(tf.convert_to_tensor, xs)) for xs in sets],
@@ -88,8 +93,10 @@ class Ours(_TensorFlow):
             return lambda a, b: tf_ops.correlation(
                 a, b, offsets=w.offsets, groups=w.groups, data_format=w.data_format
             )
+        if w.op == "label":  # A graph would copy an int32 result to the host.
+            return lambda x: tf.bitcast(tf_ops.morphology.label(x), tf.uint32)
         if isinstance(w, Masks):
-            return lambda x: getattr(tf_ops.morphology, w.op)(x)
+            return tf_ops.morphology.distance_transform
         if isinstance(w, Median):
             median = tf_ops.morphology.median
             return lambda x: median(x, w.window, border="edge", data_format=w.data_format)
