@@ -2,9 +2,12 @@
 
 import dataclasses
 import fnmatch
+import itertools
 import math
+import os
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +17,7 @@ from benchmarks.models.flow import PwcNet, Raft, RaftInference
 from benchmarks.models.kits import KITS, Kit
 from benchmarks.models.network import Network
 from benchmarks.models.voxelmorph import VoxelMorph
-from benchmarks.peer import Run, release
+from benchmarks.peer import Run
 from benchmarks.results import OURS, ModelTiming
 from benchmarks.tensorflow_peers import Ours
 
@@ -51,36 +54,54 @@ def step_of(network: Network, kit: Kit, trains: bool) -> Run:
             loss = network.loss(kit, *inputs)
         return [loss, *tape.gradient(loss, list(network.weights.values()))]
 
-    return lambda: list(step(*inputs))
+    traced = step.get_concrete_function(*inputs)
+
+    def run() -> list[tf.Tensor]:
+        with tf.device(inputs[0].device):
+            return list(traced(*inputs))
+
+    return run
 
 
-def _compare(name: str, model: Model, device: str, dtype: tf.DType) -> ModelTiming:
+def _compare(name: str, dtype: tf.DType, runs: dict[str, Run], device: str) -> ModelTiming:
+    print(f"Timing {name} in {dtype.name}", file=sys.stderr, flush=True)
     peer = Ours(OURS, device)
-    network = model.network(model.gpu_shape if device == "GPU" else model.cpu_shape, dtype)
-    timing: ModelTiming = {"model": name, "dtype": dtype.name, "seconds": {}, "peak_bytes": {}}
-    runs = {kit_name: step_of(network, kit, model.trains) for kit_name, kit in KITS.items()}
     losses = {kit_name: float(run()[0]) for kit_name, run in runs.items()}
     if not math.isclose(losses[OURS], losses["stock"], rel_tol=_TOLERANCE):
         raise RuntimeError(f"{name} in {dtype.name}: the kits' losses differ: {losses}")
     # The kits take turns, since the differences are small beside a machine's drift.
     rounds = [{kit: peer.best_seconds(run, 1) for kit, run in runs.items()} for _ in range(5)]
-    for kit_name, run in runs.items():
-        timing["seconds"][kit_name] = min(seconds[kit_name] for seconds in rounds)
-        timing["peak_bytes"][kit_name] = peer.peak_bytes(run) or 0
-    return timing
+    return {
+        "model": name,
+        "dtype": dtype.name,
+        "seconds": {kit: min(seconds[kit] for seconds in rounds) for kit in runs},
+        "peak_bytes": {kit: peer.peak_bytes(run) or 0 for kit, run in runs.items()},
+    }
+
+
+def _compiled(names: Sequence[str], device: str) -> dict[tuple[str, tf.DType], dict[str, Run]]:
+    """Each model's step in each type, by kit. XLA compiles one on few cores, so they overlap."""
+    # A CPU has no fast convolutions in float16.
+    dtypes = [tf.float32, tf.float16] if device == "GPU" else [tf.float32]
+    steps: dict[tuple[str, tf.DType], dict[str, Run]] = {}
+    first_calls = []
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool, tf.device(device):
+        for name, dtype in itertools.product(names, dtypes):
+            print(f"Compiling {name} in {dtype.name}", file=sys.stderr, flush=True)
+            model = MODELS[name]
+            network = model.network(model.gpu_shape if device == "GPU" else model.cpu_shape, dtype)
+            runs = steps[name, dtype] = {}
+            for kit_name, kit in KITS.items():
+                runs[kit_name] = step_of(network, kit, model.trains)
+                first_calls.append(pool.submit(runs[kit_name]))
+    for call in first_calls:
+        call.result()
+    return steps
 
 
 def measure(device: str, patterns: Sequence[str] = ("*",)) -> list[ModelTiming]:
-    timings = []
+    names = [name for name in MODELS if any(fnmatch.fnmatch(name, p) for p in patterns)]
     tf.config.experimental.enable_tensor_float_32_execution(True)
-    for name, model in MODELS.items():
-        if not any(fnmatch.fnmatch(name, pattern) for pattern in patterns):
-            continue
-        # A CPU has no fast convolutions in float16.
-        for dtype in [tf.float32, tf.float16] if device == "GPU" else [tf.float32]:
-            print(f"Timing {name} in {dtype.name}", file=sys.stderr, flush=True)
-            with tf.device(device):
-                timings.append(_compare(name, model, device, dtype))
-            release()
+    timings = [_compare(*job, runs, device) for job, runs in _compiled(names, device).items()]
     tf.config.experimental.enable_tensor_float_32_execution(False)
     return timings
