@@ -51,7 +51,8 @@ def _machine(run: Results) -> str:
     parts += ["### Nearby shapes", tables.over_the_floor(run["nearby"])]
     parts += ["### What the variants gain", tables.variants(run["variants"])]
     parts += ["### Small tensors", tables.overhead(run["overhead"])]
-    parts += ["### Growth and memory", tables.scaling(run["scaling"])]
+    if "scaling" in run:
+        parts += ["### Growth and memory", tables.scaling(run["scaling"])]
     return "\n\n".join(filter(None, parts))
 
 

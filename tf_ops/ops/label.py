@@ -22,7 +22,8 @@ def label(
     """Numbers the connected components of each image and channel, as scikit-image's `label`.
 
     Equal nonzero neighbours join, and NaN equals nothing. The int32 labels count from 1, in the
-    row-major order of each component's first pixel, and zeros stay 0.
+    row-major order of each component's first pixel, and zeros stay 0. Outside XLA, TensorFlow
+    takes int32 from a GPU to the host for most ops, so cast the labels first to keep them there.
 
     >>> tf_ops.morphology.label([7, 7, 0, 7, 4], data_format="W").numpy()
     array([1, 1, 0, 2, 3], dtype=int32)
