@@ -155,7 +155,7 @@ def arrays_by_mode(w: Workload) -> dict[str, list[np.ndarray]]:
 def _composed_elements(w: Workload) -> int:
     """In all the shifted slices that a peer without the op has to make."""
     slices = {"correlation": len(w.offsets), "dilation": w.window**w.rank}.get(w.op, 0)
-    return slices * math.prod(w.shape)
+    return int(slices * math.prod(w.shape))
 
 
 def time_suite(

@@ -46,7 +46,7 @@ def milliseconds(seconds: float | None) -> str:
     return f"{seconds * 1e3:.3g}" if seconds < 0.1 else f"{seconds * 1e3:,.0f}"
 
 
-def _mebibytes(count: int | None) -> str:
+def mebibytes(count: int | None) -> str:
     return "" if count is None else f"{count / 2**20:,.0f}"
 
 
@@ -75,7 +75,7 @@ def times(timings: Sequence[Timing]) -> str:
             t["mode"],
             *(milliseconds(t["seconds"].get(name)) for name in names),
             milliseconds(t["floor"]),
-            *(_mebibytes(t["peak_bytes"].get(name)) for name in weighed),
+            *(mebibytes(t["peak_bytes"].get(name)) for name in weighed),
         ]
         for t in timings
     )
@@ -169,7 +169,7 @@ def models(timings: Sequence[ModelTiming]) -> str:
             t["dtype"],
             *(milliseconds(t["seconds"][kit]) for kit in kits),
             _share_of_gap(t["seconds"]),
-            *(_mebibytes(t["peak_bytes"][kit]) for kit in kits),
+            *(mebibytes(t["peak_bytes"][kit]) for kit in kits),
             _share_of_gap(t["peak_bytes"]),
         ]
         for t in timings

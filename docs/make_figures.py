@@ -10,8 +10,17 @@ from benchmarks import results, tables
 from benchmarks.results import OURS, Results, Timing, fastest_peer
 
 ROOT = Path(__file__).resolve().parent.parent
+_MODELS = {
+    "model_pwc": "PWC-Net",
+    "model_raft": "RAFT",
+    "model_raft_inference": "RAFT's inference",
+    "model_voxelmorph": "VoxelMorph, 3-D",
+    "model_detr_encoder": "Deformable DETR's encoder",
+}
 _HEADLINES = {
     "corr_pwc_fine": "PWC-Net's cost volume",
+    "sample_volume": "`grid_sample` of a volume",
+    "attention_encoder": "Deformable attention",
     "dilate_3x3": "Dilation by a learned 3 × 3 filter",  # noqa: RUF001
     "flat_box_31": "Dilation by a flat 31 × 31 box",  # noqa: RUF001
     "max_resnet": "ResNet's max pooling",
@@ -30,14 +39,36 @@ def _steps(run: Results) -> dict[str, tuple[Timing, float]]:
     return {t["workload"]: (t, peer[1]) for t in steps if (peer := fastest_peer(t))}
 
 
-def _headline(runs: list[Results]) -> str:
+def _whole_models(runs: list[Results]) -> str:
+    rows = (
+        [
+            _MODELS[t["model"]],
+            f"{_title(run)}, {t['dtype']}",
+            *(tables.milliseconds(t["seconds"][kit]) for kit in (OURS, "stock")),
+            *(tables.mebibytes(t["peak_bytes"][kit]) for kit in (OURS, "stock")),
+        ]
+        for run in runs
+        for t in run.get("models", [])
+    )
+    header = [
+        "Whole model, under XLA",
+        "On",
+        f"{OURS}, ms",
+        "stock ops",
+        f"{OURS}, MiB",
+        "stock ops",
+    ]
+    return tables.table(header, rows, 2)
+
+
+def _single_ops(runs: list[Results]) -> str:
     header = [cell for run in runs for cell in (f"{_title(run)}: {OURS}", "fastest peer")]
     rows = []
     for workload, label in _HEADLINES.items():
         steps = [_steps(run)[workload] for run in runs]
         seconds = [time for timing, peer in steps for time in (timing["seconds"][OURS], peer)]
         rows.append([label, *map(tables.milliseconds, seconds)])
-    return tables.table(["Job", *header], rows)
+    return tables.table(["One op, ms", *header], rows)
 
 
 def _machine(run: Results) -> str:
@@ -60,7 +91,7 @@ def pages() -> dict[Path, str]:
     """Each page as it should be."""
     runs = list(results.load_all().values())
     generated = {
-        ROOT / "README.md": _headline(runs),
+        ROOT / "README.md": f"{_whole_models(runs)}\n\n{_single_ops(runs)}",
         ROOT / "docs/performance.md": "\n\n".join(map(_machine, runs)),
     }
     texts = {}
