@@ -105,7 +105,9 @@ void StageImages(const Cpu& cpu, const Image& source, Array from, Index first, I
 template <class L>
 HWY_INLINE Vec<L> GatherCells(const L* data, Vec<Int<L>> cells) {
   const auto inside = hn::RebindMask(Tag<L>(), hn::Not(hn::IsNegative(cells)));
-  return hn::MaskedGatherIndex(inside, Tag<L>(), data, cells);
+  // Highway allows no negative index, even in a lane that is masked. Its ZeroIfNegative will not
+  // do: under AVX2 it tests each byte's sign.
+  return hn::MaskedGatherIndex(inside, Tag<L>(), data, hn::Max(cells, Splat(Int<L>{0})));
 }
 
 }  // namespace tf_ops::HWY_NAMESPACE
