@@ -105,6 +105,11 @@ inline bool NeedsWideKeys(DType type, Index pixels) {
   return SizeOf(type) == 8 || pixels > INT_MAX;
 }
 
+// The size of the keys of the codec that DispatchKeyCodec picks.
+inline int KeyBytes(DType type, bool with_position, Index pixels) {
+  return (NeedsWideKeys(type, with_position ? pixels : 0) ? 8 : 4) * (with_position ? 2 : 1);
+}
+
 // Calls `f` with the narrowest KeyCodec that serves.
 template <class F>
 void DispatchKeyCodec(DType type, bool reversed, bool with_position, Index pixels, const F& f) {

@@ -65,21 +65,21 @@ StripShape ChooseStrip(const FlatWindow& window, int key_bytes, int threads) {
 }
 
 int GpuKeyBytes(const MorphologyKeys& keys) {
-  return (keys.wide() ? 8 : 4) * (keys.with_position ? 2 : 1);
+  return KeyBytes(keys.type, keys.with_position, keys.position_bound);
 }
 
-// A pass of a box along one axis, before it is tiled.
-LinePass LinePassOf(const FlatWindow& window, const AxisPass& pass, const MorphologyKeys& keys) {
+LineIndices PositionsOf(const AxisPass& pass) {
   const int along = pass.only_axis();
   LineIndices indices = {/*are_taps=*/false};
-  for (int i = 0; i < kAxes; ++i) {
-    if (i != along)
-      (i < along ? indices.lines_per_image : indices.pixels_per_step) *= pass.axis[i].in;
-  }
-  const SlidingLines lines = {window.outer * indices.lines_per_image,
-                              indices.pixels_per_step * window.inner, pass.axis[along],
-                              SizeOf(keys.type), GpuKeyBytes(keys)};
-  return {{lines}, indices};
+  for (int i = 0; i < along; ++i) indices.lines_per_image *= pass.axis[i].in;
+  for (int i = along + 1; i < kAxes; ++i) indices.pixels_per_step *= pass.axis[i].in;
+  return indices;
+}
+
+SlidingLines LinesOf(const FlatWindow& window, const AxisPass& pass, const MorphologyKeys& keys) {
+  const LineIndices image = PositionsOf(pass);
+  return {window.outer * image.lines_per_image, image.pixels_per_step * window.inner,
+          pass.axis[pass.only_axis()], SizeOf(keys.type), GpuKeyBytes(keys)};
 }
 
 bool LinesCanRun(const FlatWindow& window, const MorphologyKeys& keys, const GpuInfo& gpu) {
@@ -89,7 +89,7 @@ bool LinesCanRun(const FlatWindow& window, const MorphologyKeys& keys, const Gpu
   const std::vector<AxisSet> axes = OnePassPerAxis(window.axis, AxisOrder::kLastAxisFirst);
   for (size_t n = 0; n < axes.size() && can_run; ++n) {
     const AxisPass pass = NthPass(window.axis, /*adjoint=*/false, axes, n);
-    can_run = LinePassOf(window, pass, keys).tiling.lines.CanRun(gpu);
+    can_run = LinesOf(window, pass, keys).CanRun(gpu);
   }
   return can_run;
 }
@@ -170,8 +170,8 @@ GpuMorphologyChoice Choose(const FlatWindow& window, DType type, std::optional<D
     const AxisPass pass = NthPass(window.axis, /*adjoint=*/false, choice.axes, n);
     GpuNeeds needs;
     if (choice.variant == GpuMorphology::kLines) {
-      LineTiling& tiling = choice.lines.emplace_back(LinePassOf(window, pass, choice.keys)).tiling;
-      tiling = TileLines(tiling.lines);
+      const LineTiling tiling = TileLines(LinesOf(window, pass, choice.keys));
+      choice.lines.push_back({tiling, PositionsOf(pass)});
       needs = tiling.needs;
     } else {
       needs = choice.tiles.emplace_back(ChooseTiles(window.For(pass), choice.keys, gpu)).needs;

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "cc/kernels/core/order_keys.h"
 #include "cc/kernels/core/variant.h"
 
 namespace tf_ops {
@@ -121,8 +122,6 @@ bool GainsFromGpuPasses(const Window& w, bool adjoint) {
   return Overlap(w, kAllAxes) > kMaxOverlap || Steps(w, kAllAxes, adjoint) > kMaxStepsOnGpu;
 }
 
-int MaxKeyBytes(DType type, bool with_taps) { return Max(SizeOf(type), 4) * (with_taps ? 2 : 1); }
-
 // The lines have no sums in float64.
 int MeanKeyBytes(DType type) { return type == DType::kFloat64 ? SlidingLines::kNoKey : 4; }
 
@@ -196,7 +195,7 @@ PoolPasses ChooseMaxPoolPasses(const Window& w, DType type, bool with_winners, b
   const int taps = with_winners ? kLineTapsWithWinners : kLineTapsOfMaximum;
   const AxisSet long_axes =
       AxesTooLongForGpuSweep(w, false) |
-      AxesForLines(w, false, taps, type, MaxKeyBytes(type, with_winners), gpu);
+      AxesForLines(w, false, taps, type, KeyBytes(type, with_winners, 0), gpu);
   // A stencil is separable within itself.
   return PickMaxPoolPasses(kMaxOnGpu, w, long_axes, !fits_stencil && GainsFromGpuPasses(w, false));
 }
@@ -238,7 +237,7 @@ std::optional<int> ChooseDoubling(const VanHerk& plan, const CpuInfo& cpu) {
 
 std::optional<LineTiling> ChooseMaxLines(const VanHerk& plan, DType type, bool with_taps,
                                          const GpuInfo& gpu) {
-  return PickLines(AsSliding(plan.lines, plan.ranges, type, MaxKeyBytes(type, with_taps)), gpu);
+  return PickLines(AsSliding(plan.lines, plan.ranges, type, KeyBytes(type, with_taps, 0)), gpu);
 }
 
 std::optional<LineTiling> ChooseMeanLines(const VanHerk& plan, DType type, const GpuInfo& gpu) {

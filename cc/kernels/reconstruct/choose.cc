@@ -38,7 +38,7 @@ GpuReconstructChoice Choose(const Reconstruction& r, DType type, bool indexed, c
     }
     tile[axis] *= 2;
   }
-  const int key_bytes = (NeedsWideKeys(type, choice.position_bound) ? 8 : 4) * (indexed ? 2 : 1);
+  const int key_bytes = KeyBytes(type, indexed, choice.position_bound);
   choice.needs = {kReconstructThreads, kMaxReconstructCells * key_bytes};  // All of it is static.
   return choice;
 }
