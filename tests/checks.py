@@ -78,13 +78,10 @@ def checker(row, case, inputs, whole_gradient=False):
         with tf.GradientTape() as tape:
             tape.watch(xs)
             recorded = row(xs, case.options, layout)
-        if is_portable():
-            # Where -0 and +0 tie, `tf.maximum` may give either. On a GPU, stock scatters add in
-            # any order.
-            scatters = row.name == "splat" and "GPU" in outputs[0].device
-            (close if scatters else assert_equal)(
-                recorded, expected if scatters else outputs, message
-            )
+        if is_portable() and row.scatters and "GPU" in outputs[0].device:
+            close(recorded, expected, message)
+        elif is_portable():  # Where -0 and +0 tie, `tf.maximum` may give either.
+            assert_equal(recorded, outputs, message)
         else:
             for got, wanted in zip(recorded, outputs, strict=True):
                 assert got.numpy().tobytes() == wanted.numpy().tobytes(), message

@@ -43,6 +43,7 @@ class Row:
     vectors_last: tuple = ()  # Those among them that are the same in every layout.
     composed: bool = False  # Of several ops, so half types are rounded on the way too.
     uses_tf32: bool = False  # A GPU has other kernels for float32 while TF32 is allowed.
+    scatters: bool = False  # The portable form does, which on a GPU adds in any order.
     mixes_channels: bool = False  # By TensorFlow's matmul, with the filter as the matrix.
     has_layout: bool = True
     sets_size: bool = False  # The output's spatial size is an argument.

@@ -180,6 +180,7 @@ ROWS = [
             (Case(IMAGE * 2, dict(mode="max")), "mode", "max"),
         ],
         coordinates=(1, 2),
+        scatters=True,
     ),
     Row(
         "resize",
