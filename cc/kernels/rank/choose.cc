@@ -8,7 +8,7 @@ namespace {
 enum class TileSize { kSplit, kUsual };
 const Variants<RankVariant> kOnCpu("rank/cpu", {"network", "bitwise", "exchanges"});
 const Variants<TileSize> kTileOnCpu("rank_tiles/cpu", {"split", "usual"});
-const Variants<RankVariant> kOnGpu("rank/gpu", {"network", "bitwise"});
+const Variants<RankVariant> kOnGpu("rank/gpu", {"network", "bitwise", "exchanges"});
 
 enum class Gradient { kNearGather, kUnpool };
 const Variants<Gradient> kGradientOnGpu("rank_gradient/gpu", {"near_gather", "unpool"});
@@ -44,8 +44,10 @@ RankVariant Choose(const RankFilter& f, DType type, bool with_indices, const Gpu
   // indices, so integers are compiled without.
   const bool is_short = type == DType::kUint8 || type == DType::kUint16 || type == DType::kInt16;
   const bool is_exact = IsNarrowFloat(type) || (is_short && !with_indices);
-  return kOnGpu.Pick({{RankVariant::kNetwork, HasNetwork(f) && is_exact && IsNumbered(f.window)},
-                      {RankVariant::kBitwise}});
+  return kOnGpu.Pick(
+      {{RankVariant::kNetwork, HasNetwork(f) && is_exact && IsNumbered(f.window)},
+       {RankVariant::kExchanges, f.taps <= kMaxExchangedTapsOnGpu && SizeOf(type) < 8},
+       {RankVariant::kBitwise}});
 }
 
 int ChooseGatherReach(const RankFilter& f, DType type, const GpuInfo&) {

@@ -7,10 +7,10 @@ namespace tf_ops {
 
 constexpr int kRankThreads = 256;
 
-// A sorting network in registers; a search that finds the result one bit at a time; or on a CPU a
-// network of any size in memory.
+// A sorting network in registers; a search that finds the result one bit at a time; or a network
+// for any footprint, which a CPU runs in memory and a GPU in registers.
 enum class RankVariant { kNetwork, kBitwise, kExchanges };
-constexpr int kMaxExchangedTaps = 128;
+constexpr int kMaxExchangedTaps = 128, kMaxExchangedTapsOnGpu = 32;
 
 struct RankCpuChoice {
   RankVariant variant;

@@ -11,15 +11,30 @@ struct Exchange {
   int low, high;
 };
 
+// Calls f(low, high) for each exchange of Batcher's odd-even merge sort, which merges sorted runs
+// of `run` places.
+template <class F>
+constexpr void ForEachMergeExchange(int size, const F& f) {
+  for (int run = 1; run < size; run *= 2) {
+    for (int gap = run; gap > 0; gap /= 2) {
+      for (int low = gap % run; low + gap < size; ++low) {
+        const bool is_paired = (low - gap % run) / gap % 2 == 0;
+        if (is_paired && low / (2 * run) == (low + gap) / (2 * run)) f(low, low + gap);
+      }
+    }
+  }
+}
+
 // Leaves the element that has `rank` in that place.
 std::vector<Exchange> SelectionNetwork(int size, int rank);
 
-// The rest serves the medians of squares, when compiling. Each row of a window is sorted first, and
-// that work serves every window that has the row. Sorting the columns next leaves the median on one
-// of three diagonals (Kolte, Smith and Su, 1999). The compiler drops the results that go unused.
+// The rest makes networks when compiling. For the median of a square, each row of a window is
+// sorted first, and that work serves every window that has the row. Sorting the columns next leaves
+// the median on one of three diagonals (Kolte, Smith and Su, 1999). The compiler drops the results
+// that go unused.
 struct Network {
   int count = 0;
-  Exchange exchanges[72] = {};
+  Exchange exchanges[191] = {};
 
   constexpr void Add(int low, int high) { exchanges[count++] = {low, high}; }
 
@@ -34,6 +49,13 @@ struct Network {
     }
   }
 };
+
+// For up to 32 places.
+constexpr Network MergeSort(int size) {
+  Network network;
+  ForEachMergeExchange(size, [&](int low, int high) { network.Add(low, high); });
+  return network;
+}
 
 // `side` is 3 or 5.
 constexpr Network RowSort(int side) {

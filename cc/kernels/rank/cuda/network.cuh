@@ -2,31 +2,14 @@
 // registers. It compares in float32, where minima and maxima that keep NaN carry it to the median.
 #pragma once
 
-#include <utility>
-
 #include "cc/kernels/core/cuda/divider.cuh"
 #include "cc/kernels/core/cuda/launch.cuh"
 #include "cc/kernels/core/cuda/vector.cuh"
 #include "cc/kernels/core/order_keys.h"
 #include "cc/kernels/rank/choose.h"
-#include "cc/kernels/rank/networks.h"
+#include "cc/kernels/rank/cuda/run_network.cuh"
 
 namespace tf_ops::cuda {
-
-template <int kSide, Network (*kMake)(int), int... kSteps>
-TF_OPS_DEVICE void RunNetwork(float* places, std::integer_sequence<int, kSteps...>) {
-  constexpr Network kNetwork = kMake(kSide);
-  const auto exchange = [](float& low, float& high) {
-    const float least = MinOrNan(low, high);
-    high = MaxOrNan(low, high), low = least;
-  };
-  (exchange(places[kNetwork.exchanges[kSteps].low], places[kNetwork.exchanges[kSteps].high]), ...);
-}
-
-template <int kSide, Network (*kMake)(int)>
-TF_OPS_DEVICE void RunNetwork(float* places) {
-  RunNetwork<kSide, kMake>(places, std::make_integer_sequence<int, kMake(kSide).count>());
-}
 
 struct MedianColumns {
   static constexpr int kRows = 8;

@@ -1,6 +1,6 @@
 // Launches the rank filter that choose.cc picks.
 #include "cc/kernels/core/batch_slices.h"
-#include "cc/kernels/rank/cuda/bitwise.cuh"
+#include "cc/kernels/rank/cuda/exchanges.cuh"
 #include "cc/kernels/rank/cuda/near_gather.cuh"
 #include "cc/kernels/rank/cuda/network.cuh"
 #include "cc/kernels/unpool/unpool.h"
@@ -29,7 +29,8 @@ void FilterByNetwork(const Gpu& gpu, const RankFilter& f, Array x, Array out, Ar
   });
 }
 
-void FilterBitwise(const Gpu& gpu, const RankFilter& f, Array x, Array out, Array indices) {
+void FilterKeys(const Gpu& gpu, const RankFilter& f, RankVariant variant, Array x, Array out,
+                Array indices) {
   const RankWindow window = {{gpu, f.chords}, static_cast<int>(f.chords.size()), f.rank};
   PaddedImage padded = {f.window.in, {f.border[0], f.border[1], f.border[2]}};
   for (int a = 0; a < kAxes; ++a) padded.image.size[a] = f.border[a].out;
@@ -45,6 +46,14 @@ void FilterBitwise(const Gpu& gpu, const RankFilter& f, Array x, Array out, Arra
                         const KeyTransform<B> transform(x.type, false);
                         Launch(device, RankKeysKernel<B>, of_keys.blocks(), padded, of_keys,
                                transform, slice(x).as<B>(), keys.as<B>());
+                        if constexpr (sizeof(B) < 8) {
+                          if (variant == RankVariant::kExchanges) {
+                            return Launch(device, RankExchangesKernel<B>, of_results.blocks(),
+                                          padded, of_results, SmallRankWindow(f, padded.image),
+                                          transform, keys.as<B>(), slice(out).as<B>(),
+                                          slice(indices));
+                          }
+                        }
                         Launch(device, RankSearchKernel<B>, of_results.blocks(), padded, of_results,
                                window, transform, keys.as<B>(), slice(out).as<B>(), slice(indices));
                       });
@@ -55,8 +64,9 @@ void FilterBitwise(const Gpu& gpu, const RankFilter& f, Array x, Array out, Arra
 }  // namespace cuda
 
 void FilterByRank(const Gpu& gpu, const RankFilter& f, Array x, Array out, Array indices) {
-  const bool network = Choose(f, x.type, indices.size > 0, InfoOf(gpu)) == RankVariant::kNetwork;
-  (network ? cuda::FilterByNetwork : cuda::FilterBitwise)(gpu, f, x, out, indices);
+  const RankVariant variant = Choose(f, x.type, indices.size > 0, InfoOf(gpu));
+  if (variant == RankVariant::kNetwork) return cuda::FilterByNetwork(gpu, f, x, out, indices);
+  cuda::FilterKeys(gpu, f, variant, x, out, indices);
 }
 
 void RankFilterGrad(const Gpu& gpu, const RankFilter& f, Array grad, Array indices, Array out) {
