@@ -13,6 +13,8 @@ const Variants<ScatterSums> kScatterOnCpu("lookup_scatter/cpu", {"float64_sums",
 const Variants<LookupVariant> kOnGpu("lookup/gpu", {"sampling", "windows"});
 const Variants<LookupSumVariant> kSumOnGpu("lookup_sum/gpu", {"mma", "fma"});
 const Variants<LookupDotVariant> kDotOnGpu("lookup_dot/gpu", {"corners", "mma", "shared_loads"});
+enum class BlockSize { kHalf, kFull };
+const Variants<BlockSize> kDotBlocks("lookup_dot_blocks/gpu", {"mma_half", "mma_full"});
 const Variants<LookupScatterVariant> kScatterOnGpu("lookup_scatter/gpu",
                                                    {"lists", "mma", "sorted"});
 
@@ -130,15 +132,23 @@ LookupSumChoice ChooseLookupSum(const Lookup& s, DType type, bool aligned, const
 
 LookupDotChoice ChooseLookupDot(const Lookup& s, DType type, bool aligned, const GpuInfo& gpu) {
   const int pack = WidestPack(s, type, aligned);
-  const GpuNeeds of_mma = {MmaTile::kThreads, 4 * MmaTile::kRows * MmaTile::kColumns * s.taps(),
-                           kMmaArchitecture};
+  GpuNeeds of_mma = {MmaTile::kThreads, 4 * MmaTile::kRows * MmaTile::kColumns * s.taps(),
+                     kMmaArchitecture};
   // Windows of four taps overlap too little to pay for sharing their loads.
   const LookupDotVariant variant = kDotOnGpu.Pick(
       {{LookupDotVariant::kCorners, s.radius == 0},
        {LookupDotVariant::kMma, CanUseTensorCores(s, type, pack, gpu) && of_mma.AreMetBy(gpu),
         WindowsFillBox(s)},
        {LookupDotVariant::kSharedLoads}});
-  if (variant == LookupDotVariant::kMma) return {variant, pack, 0, of_mma};
+  if (variant == LookupDotVariant::kMma) {
+    // A small box leaves most warps idle. Smaller blocks, which give the same bits, then let more
+    // tiles wait for their loads together.
+    const bool many_tiles = s.query_count() > 2 * 32 * gpu.multiprocessors;
+    if (kDotBlocks.Pick({{BlockSize::kHalf, true, many_tiles}, {BlockSize::kFull}}) ==
+        BlockSize::kHalf)
+      of_mma.threads /= 2;
+    return {variant, pack, 0, of_mma};
+  }
   if (variant == LookupDotVariant::kSharedLoads) {
     return {variant, pack, 0, {32 * kSharedLoadsWarps}};
   }

@@ -54,13 +54,13 @@ __global__ void __launch_bounds__(MmaTile::kThreads, 2)
   const TilePixel query = tiles.OfLane(blockIdx.x);
   Index image;
   const LookupWindow<float> window = s.WindowOf(query.number, image);
-  for (int i = threadIdx.x; i < 32 * taps; i += MmaTile::kThreads) dots[i] = 0;
+  for (int i = threadIdx.x; i < 32 * taps; i += blockDim.x) dots[i] = 0;
   __syncthreads();
 
   const SourceBox own = query.present ? SourceBox::Of(s, window) : SourceBox::Empty();
   ForEachCluster(own, [&](const SourceBox& box, uint32_t members) {
     const int count = box.area();
-    for (int first = 32 * warp; first < count; first += MmaTile::kThreads) {
+    for (int first = 32 * warp; first < count; first += blockDim.x) {
       const int2 pixel = box.Pixel(Min(first + lane, count - 1));
       const DotsOfWarp<T> products(a, query.number, b, s.SourcePixel(image, pixel.x, pixel.y),
                                    packs);
@@ -80,15 +80,17 @@ __global__ void __launch_bounds__(MmaTile::kThreads, 2)
   __syncthreads();
 
   // Eight lanes interpolate each query's results.
-  const int row = threadIdx.x / 8, number = __shfl_sync(~0u, query.number, row);
-  if (!__shfl_sync(~0u, query.present, row)) return;
-  const LookupWindow<float> of_row = s.WindowOf(number, image);
-  for (int k = lane % 8; k < s.weight_count(); k += 8) {
-    const int column = samples.Divide(k), m = samples.Divide(column);
-    const int ky = k - column * (side - 1), kx = column - m * (side - 1);
-    const float* const top = dots + row * taps + ky * side + kx;
-    StoreDot<T>(s.Interpolate(of_row, top, top + side, m), out,
-                Index{number} * s.weight_count() + k, wide_out);
+  for (int row = threadIdx.x / 8; row < 32; row += blockDim.x / 8) {
+    const int number = __shfl_sync(~0u, query.number, row);
+    const int count = __shfl_sync(~0u, query.present, row) ? s.weight_count() : 0;
+    const LookupWindow<float> of_row = s.WindowOf(number, image);
+    for (int k = lane % 8; k < count; k += 8) {
+      const int column = samples.Divide(k), m = samples.Divide(column);
+      const int ky = k - column * (side - 1), kx = column - m * (side - 1);
+      const float* const top = dots + row * taps + ky * side + kx;
+      StoreDot<T>(s.Interpolate(of_row, top, top + side, m), out,
+                  Index{number} * s.weight_count() + k, wide_out);
+    }
   }
 }
 

@@ -19,7 +19,10 @@ struct FixedPointSums {
   Word* limbs;
   FixedPoint<T> format;
   Index first_image, threads, target_count;
-  Divider runs;  // In an image: see ForEachValue.
+  // See ForEachValue. A run's sources are `columns` elements apart, and an image has `runs` in
+  // each.
+  static constexpr int kRun = 8;
+  Divider columns, runs;
 
   static TF_OPS_DEVICE double AsDouble(T value) { return static_cast<Wide<T>>(value); }
   static TF_OPS_DEVICE int ExponentOf(T value) {
@@ -35,16 +38,17 @@ struct FixedPointSums {
   template <class F>
   TF_OPS_DEVICE void ForEachValue(const F& f) const {
     if (!*needs_sums) return;
-    constexpr int kRun = kSourcesPerThread;
     const Index inner = targets.inner, sources = targets.sources_per_image;
     for (Index thread = ThreadIndex(); thread < threads; thread += ThreadsInGrid()) {
       Index n = thread;
-      const Index c = targets.channels.Peel(n), at = runs.Peel(n) * kRun * inner + c;
+      Index column = columns.Peel(n);
+      const Index step = columns.divisor, at = runs.Peel(n) * kRun * step + column;
+      const Index c = targets.channels.Peel(column);
       Index index[kRun + 1];
       T value[kRun];
       TF_OPS_UNROLL for (int u = 0; u < kRun; ++u) {
-        const bool present = at + u * inner < sources;
-        const Index source = (first_image + n) * sources + (present ? at + u * inner : 0);
+        const bool present = at + u * step < sources;
+        const Index source = (first_image + n) * sources + (present ? at + u * step : 0);
         index[u] = targets.IndexOf(source) | -Index{!present};
         value[u] = Read(values + source);
       }
@@ -129,10 +133,12 @@ void LaunchFixedPoint(const Gpu& gpu, const Unpooling& u, const UnpoolGpuChoice&
   FixedPointSums<T> s = {targets,    values.as<T>(),      out.as<T>(),
                          needs_sums, exponents.as<int>(), limbs.as<Word>()};
   s.format = FixedPoint<T>::For(u.pooled.pixels());
-  s.runs = Divider(CeilDiv(u.pooled.pixels(), kSourcesPerThread));
+  // Down the rows, a warp's loads are contiguous.
+  s.columns = Divider(u.pooled.size[1] >= s.kRun ? u.pooled.row_pitch() : targets.inner);
+  s.runs = Divider(CeilDiv(targets.sources_per_image, s.kRun * s.columns.divisor));
   for (; s.first_image < u.full.outer(); s.first_image += choice.images_per_slice) {
     const Index images = Min(choice.images_per_slice, u.full.outer() - s.first_image);
-    s.threads = images * s.runs.divisor * targets.inner;
+    s.threads = images * s.runs.divisor * s.columns.divisor;
     s.target_count = images * targets.targets_per_image;
     const Index packs = CeilDiv(s.target_count, 4);
     Launch(gpu, UnpoolFixedPointClearKernel, StridingBlocks(choice, packs), needs_sums,
