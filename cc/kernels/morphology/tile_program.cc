@@ -16,10 +16,14 @@ bool FitTable(TileShape& t, int total, int element_bytes, Index max_cells) {
       for (int y = 0; c + x + y <= total; ++y) {
         const int bits[] = {total - c - x - y, y, x, c};
         Index table[kTileAxes];
+        // Bytes are loaded four at a time, along the last axis that the table has.
+        const int unit = t.lanes == 4 ? 4 : 1, last = t.out[3] > 1 ? 3 : 2;
+        if (1 << bits[last] < unit) continue;
         double cells = 1, tiles = 1;
         for (int i = 0; i < kTileAxes; ++i) {
           table[i] = (1 << bits[i]) +
                      (i < kAxes ? Index{t.piece[i] - 1} * (i == 2 ? t.pixel_step : 1) : 0);
+          if (i == last) table[i] = RoundUp(table[i], unit);
           cells *= table[i];
           tiles *= CeilDiv(t.out[i], (i == 1 ? t.lanes : 1) << bits[i]);
         }

@@ -2,10 +2,12 @@
 // its lanes. A cell is unpacked for taking maxima, and packed again to be stored.
 #pragma once
 
-#include "cc/kernels/core/cuda/numbers.cuh"
+#include "cc/kernels/core/cuda/vector.cuh"
 #include "cc/kernels/core/order_keys.h"
 
 namespace tf_ops::cuda {
+
+using FourWords = Pack<uint32_t, 4>;
 
 template <class C>
 struct SingleKeyCells : C {
@@ -49,13 +51,21 @@ struct PackedKeyCells : KeyCodec<int32_t, false> {
   static TF_OPS_DEVICE void WithElement(int, const F& f) {
     f(B{});
   }
-  TF_OPS_DEVICE Cell Make(const B (&elements)[kLanes], Word) const {
-    if constexpr (kLanes == 4) {
-      return (elements[0] | elements[1] << 8 | elements[2] << 16 | Cell{elements[3]} << 24) ^
-             Flips();
-    } else {
-      return __byte_perm(Encode(elements[0], 0), Encode(elements[1], 0), 0x7632);
+  // For two lanes.
+  TF_OPS_DEVICE Cell Make(const B (&elements)[2], Word) const {
+    return __byte_perm(Encode(elements[0], 0), Encode(elements[1], 0), 0x7632);
+  }
+  // For four lanes. Each word has a lane's elements of four cells.
+  TF_OPS_DEVICE FourWords MakeFour(const FourWords& lanes) const {
+    FourWords cells;
+    TF_OPS_UNROLL for (int i = 0; i < 4; i += 2) {
+      const uint32_t bytes = i ? 0x7362 : 0x5140;
+      const uint32_t low = __byte_perm(lanes[0], lanes[1], bytes);
+      const uint32_t high = __byte_perm(lanes[2], lanes[3], bytes);
+      cells[i] = __byte_perm(low, high, 0x5410) ^ Flips();
+      cells[i + 1] = __byte_perm(low, high, 0x7632) ^ Flips();
     }
+    return cells;
   }
   template <class>
   TF_OPS_DEVICE B Lane(Cell cell, int lane) const {

@@ -11,109 +11,11 @@
 
 #include <utility>
 
-#include "cc/kernels/core/cuda/divider.cuh"
 #include "cc/kernels/core/cuda/launch.cuh"
-#include "cc/kernels/core/cuda/table.cuh"
-#include "cc/kernels/core/cuda/vector.cuh"
 #include "cc/kernels/morphology/cuda/cells.cuh"
-#include "cc/kernels/morphology/tile_program.h"
+#include "cc/kernels/morphology/cuda/load_table.cuh"
 
 namespace tf_ops::cuda {
-
-struct TileArguments {
-  TileShape tile;
-  Table<TileInstruction, 64> program;
-  PassArrays from, to;
-  int element_bytes, cells, before[kAxes], instructions, per_thread;
-  Divider tiles[kTileAxes], table[kTileAxes], pixel_step;
-  Index in_pitch[kTileAxes], out_pitch[kTileAxes];  // From one place to the next along each axis.
-  Index width;
-  int first_bit[kTileAxes];  // Where each axis lies in the bits of a result's number.
-  // How far a thread's results are from its first, in the table and in the output.
-  int cell_step[kMaxCellsPerThread];
-  Index out_step[kMaxCellsPerThread];
-
-  // For the result with this number in the tile: a coordinate, its cell and its output.
-  TF_OPS_INLINE int Along(int axis, int result) const {
-    return result >> first_bit[axis] & ((1 << tile.bits[axis]) - 1);
-  }
-  TF_OPS_INLINE int Cell(int result) const {
-    int cell = 0;
-    for (int i = 0; i < kTileAxes; ++i) cell = cell * tile.table[i] + Along(i, result);
-    return cell;
-  }
-  TF_OPS_INLINE Index Offset(int result) const {
-    Index offset = 0;
-    for (int i = 0; i < kTileAxes; ++i) offset += Along(i, result) * out_pitch[i];
-    return offset;
-  }
-};
-
-// Where a tile starts in the result.
-struct TileOrigin {
-  Index outer, at[kTileAxes];
-};
-
-// Fills `table` with keys. Cells outside the image get the lowest element, at position -1.
-template <class B, class C>
-TF_OPS_DEVICE void LoadTable(const TileArguments& p, const C& codec, const TileOrigin& origin,
-                             const TileInstruction& load, typename C::Cell* table) {
-  using K = typename C::Word;
-  // The rare 128-bit keys are not worth the time that unrolling takes to compile.
-  constexpr int kLoadsAtOnce = sizeof(typename C::Cell) > 8 ? 1 : 4;
-  Index start = origin.outer * p.tile.in[0] * p.in_pitch[0], corner[kTileAxes];
-  int first[kTileAxes], count[kTileAxes];  // The cells that lie inside the image.
-  TF_OPS_UNROLL for (int i = 0; i < kTileAxes; ++i) {
-    const Index moved = i < kAxes ? load.shift[i] - p.before[i] : 0,
-                size = p.tile.table[i] + (i == 1 ? (C::kLanes - 1) << p.tile.bits[1] : 0);
-    corner[i] = origin.at[i] + moved * (i == 2 ? p.tile.pixel_step : 1);
-    start += corner[i] * p.in_pitch[i];
-    first[i] = Min(Max<Index>(-corner[i], 0), size);
-    count[i] = Max<Index>(Min(p.tile.in[i] - corner[i], size) - first[i], 0);
-  }
-  Index column = origin.at[2];
-  const int phase = C::kWithPosition ? p.pixel_step.Peel(column) : 0;
-  const K pixel =
-      (corner[0] * p.tile.in[1] + corner[1]) * p.width + column + load.shift[2] - p.before[2];
-  const B* const values = static_cast<const B*>(p.from.values.data) + start;
-  const K* const source_positions = static_cast<const K*>(p.from.indices.data);
-
-  const B lowest = codec.template Decode<B>(codec.Identity());
-  const Index lane_pitch = p.in_pitch[1] << p.tile.bits[1];
-
-  for (int i0 = threadIdx.x; i0 < p.cells; i0 += kLoadsAtOnce * kTileThreads) {
-    B element[kLoadsAtOnce][C::kLanes];
-    K position[kLoadsAtOnce];
-    TF_OPS_UNROLL for (int u = 0; u < kLoadsAtOnce; ++u) {
-      const uint32_t i = i0 + u * kTileThreads, rows = p.table[2].Divide(i),
-                     z = p.table[1].Divide(i);
-      const uint32_t y = rows - z * p.tile.table[1], places = i >> p.tile.bits[3];
-      const uint32_t x = places - rows * p.tile.table[2], c = i - (places << p.tile.bits[3]);
-      const int rows_inside = Within(z - first[0], count[0]) & Within(x - first[2], count[2]) &
-                                      (c < count[3]) & (i < p.cells)
-                                  ? count[1]
-                                  : 0;
-      const Index offset = z * p.in_pitch[0] + y * p.in_pitch[1] + x * p.in_pitch[2] + c;
-      const B* from = values + offset;
-      TF_OPS_UNROLL for (int l = 0; l < C::kLanes; ++l, from += lane_pitch) {
-        element[u][l] =
-            Within(y + (l << p.tile.bits[1]) - first[1], rows_inside) ? Read(from) : lowest;
-      }
-      using U = std::make_unsigned_t<K>;
-      position[u] = pixel + (z * static_cast<U>(p.tile.in[1]) + y) * static_cast<U>(p.width) +
-                    p.pixel_step.Divide(phase + x);
-      if (!Within(y - first[1], rows_inside)) {
-        position[u] = -1;
-      } else if (C::kWithPosition && source_positions) {
-        position[u] = Read(source_positions + start + offset);
-      }
-    }
-    TF_OPS_UNROLL for (int u = 0; u < kLoadsAtOnce; ++u) {
-      const auto cell = codec.Make(element[u], position[u]);
-      if (i0 + u * kTileThreads < p.cells) table[i0 + u * kTileThreads] = cell;
-    }
-  }
-}
 
 // For a value that the whole warp shares. This moves it to a uniform register, which a load adds to
 // its address for free.
@@ -174,9 +76,13 @@ __global__ void __launch_bounds__(kTileThreads, sizeof(typename C::Key) > 8 ? 1 
       }
     };
     if (step.kind == TileInstruction::kLoad) {
-      C::WithElement(p.element_bytes, [&](auto t) {
-        LoadTable<decltype(t)>(p, codec, origin, step, tables + p.cells - table);
-      });
+      I* const other = tables + p.cells - table;
+      if constexpr (C::kLanes == 4) {
+        LoadTableOfBytes(p, codec, origin, step, other);
+      } else {
+        C::WithElement(p.element_bytes,
+                       [&](auto t) { LoadTable<decltype(t)>(p, codec, origin, step, other); });
+      }
     } else if (step.count <= 2) {
       step.count == 1 ? run(std::integral_constant<int, 1>())
                       : run(std::integral_constant<int, 2>());
