@@ -76,6 +76,22 @@ Index PitchOfQuads(const Image& image, DType type) {
   return image.channels % 4 == 0 ? image.channels : PitchOfWholeUnits(image, type);
 }
 
+// The runs that a block should take.
+int RunsPerBlock(const Correlation& c, const GpuInfo& gpu) {
+  using namespace fma;
+  constexpr int kFewChannels = 24, kFewestRuns = 3;
+  // With few channels a block mostly waits for memory, so a second one must fit beside it.
+  int runs = c.features.channels <= kFewChannels ? kMaxWarps / 2 : kMaxRuns;
+  // The last wave of blocks takes as long as a full one. Smaller blocks may fill it.
+  const Index tiles = CountTiles(c.features, c.stride, {kTileHeight, kTileWidth});
+  const Index all_runs = c.SplitRuns(kLongestRun).size();
+  const auto waves = [&](int n) {
+    return CeilDiv(tiles * CeilDiv(all_runs, n), gpu.multiprocessors);
+  };
+  while (runs > kFewestRuns && waves(runs - 1) == waves(runs)) --runs;
+  return runs;
+}
+
 GpuForwardChoice PlanForwardFma(const Correlation& c, DType type, const GpuInfo& gpu) {
   using namespace fma;
   // Nine runs of nine offsets, one below the other, take 16 * 41 cells.
@@ -88,7 +104,7 @@ GpuForwardChoice PlanForwardFma(const Correlation& c, DType type, const GpuInfo&
     return kTileHeight * row_pitch(runs) * SumBytes(type);
   };
 
-  int max_runs = kMaxRuns;
+  int max_runs = RunsPerBlock(c, gpu);
   while (result_bytes(max_runs) > gpu.shared_bytes) --max_runs;
   const int max_cells = gpu.shared_bytes / cell_bytes(0) / 8 * 8 - kACells;
   std::vector<Bundle> bundles = PlanBundles(c, max_runs, Min(max_cells, kMaxSourceCells));

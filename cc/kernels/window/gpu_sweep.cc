@@ -54,10 +54,12 @@ SweepTiling ChooseSweep(const SweepJob& job, const GpuInfo& gpu) {
   const bool looped = compiled & kLooped;
 
   // A small strided window that is deep, or cheap to reduce, waits on memory. Many short threads
-  // hide that better than shared loads do.
+  // hide that better than shared loads do. They also keep scalar kernels, whose lanes lie in
+  // different images, within the part of the source that their block has prefetched.
   const bool strided = !job.backward && y.stride > 1 && side <= 3;
-  const bool waits = strided && (w.axis[0].taps > 1 || (vectorized && job.memory_bound));
   const bool rows_overlap = y.dilation == 1 && y.taps > y.stride;
+  const bool waits =
+      strided && (w.axis[0].taps > 1 || (vectorized ? job.memory_bound : !rows_overlap));
   // A 3 x 1 or 1 x 3 window would repeat each load of a 3 x 3 kernel three times.
   const bool fills_unrolled = side <= 2 || Min(down, across) > 1;
   const bool worth_sharing = y.destinations() > 1 && !(waits && unrolled);
@@ -73,13 +75,13 @@ SweepTiling ChooseSweep(const SweepJob& job, const GpuInfo& gpu) {
   SweepTiling tiling = {};
   tiling.shape = shapes[static_cast<int>(loop)];
   tiling.vectorized = vectorized && !general;
-  tiling.prefetches = shares || (!general && !job.memory_bound);
+  tiling.prefetches = shares || (!general && !(vectorized && job.memory_bound));
   tiling.needs = {shares ? kSharedSweepThreads : kSweepThreads};
   // Going forward, a stride gives each row more sources of its own; going backward, fewer.
   const int most_rows = general                        ? 8
                         : waits                        ? 1
                         : strided                      ? 4
-                        : job.backward && y.stride > 1 ? 16
+                        : job.backward && y.stride > 1 ? (vectorized || shares ? 16 : 4)
                                                        : 8;
   CutIntoBands(job.backward ? w.in : w.out, shares ? kSharedRows : 1, most_rows, gpu, tiling);
   return tiling;

@@ -37,6 +37,22 @@ struct AnyWeights {
     return type == DType::kFloat16 ? __half2float(__ushort_as_half(bits))
                                    : __bfloat162float(__ushort_as_bfloat16(bits));
   }
+
+  // Zeros stand for those at a negative index. The loads are all under way before any is used.
+  template <int N>
+  TF_OPS_DEVICE Pack<W, N> Gather(const int (&indices)[N]) const {
+    const auto load = [&](auto zero) {
+      Pack<decltype(zero), N> loaded;
+      const auto* const from = static_cast<const decltype(zero)*>(data) + first;
+      TF_OPS_UNROLL for (int u = 0; u < N; ++u) {
+        loaded[u] = indices[u] >= 0 ? Read(from + indices[u]) : zero;
+      }
+      return loaded;
+    };
+    if (sizeof(W) == 8 || type == DType::kFloat32) return load(W{});
+    return Cast<W>(type == DType::kFloat16 ? Cast<float>(load(__half{}))
+                                           : Cast<float>(load(__nv_bfloat16{})));
+  }
 };
 
 // The geometry and the coordinates. Queries are numbered through the whole batch.
@@ -94,33 +110,47 @@ TF_OPS_DEVICE void StoreDot(Wide<T> value, void* out, Index at, bool wide) {
   }
 }
 
-// A thread takes four taps of a query, which with radius 0 are all of them.
+// A thread takes 2 x 2 taps of a query, on which 3 x 3 samples have a weight. `pairs` divides by
+// half of the window's side.
 template <class W>
 __global__ void LookupTapWeightsKernel(const __grid_constant__ Queries<W> s,
-                                       const AnyWeights<W> weights, Divider taps, Divider side,
-                                       W* out) {
-  const Index at = 4 * ThreadIndex();
-  Index p = at, image;
-  const int first_tap = taps.Peel(p);
+                                       const AnyWeights<W> weights, Divider pairs, W* out,
+                                       int2* origins) {
+  Index p = ThreadIndex(), image;
+  const int i = 2 * pairs.Peel(p), j = 2 * pairs.Peel(p), n = s.side() - 1;
   if (p >= s.count) return;
-  const AnyWeights<W> own = weights.From(p * s.weight_count());
   const LookupWindow<W> window = s.WindowOf(p, image);
-  if (s.radius == 0) {
-    *reinterpret_cast<Pack<W, 4>*>(out + at) = s.CornerWeights(window, own);
-    return;
+  if (origins && i + j == 0) origins[p] = {window.x, window.y};
+  int samples[9];
+  TF_OPS_UNROLL for (int u = 0; u < 9; ++u) {
+    const int kx = i - 1 + u / 3, ky = j - 1 + u % 3;
+    samples[u] = Within(kx, n) & Within(ky, n) ? kx * n + ky : -1;
   }
-  _Pragma("unroll 1") for (int u = 0; u < 4; ++u) {
-    const int j = side.Divide(first_tap + u), i = first_tap + u - j * s.side();
-    out[at + u] = s.TapWeight(window, own, i, j, s.side() - 1);
+  Pack<W, 2> rows[2] = {};
+  _Pragma("unroll 1") for (int m = 0; m < s.derivative_count; ++m) {
+    const auto near = weights.From(p * s.weight_count() + m * n * n).Gather(samples);
+    TF_OPS_UNROLL for (int u = 0; u < 16; ++u) {
+      // The tap is in column x and row y, and lies after or before the sample along each axis.
+      const int y = u / 8, x = u / 4 % 2, after_x = 1 - u / 2 % 2, after_y = 1 - u % 2;
+      rows[y][x] += near[3 * (x + 1 - after_x) + y + 1 - after_y] *
+                    window.AxisWeight(s.derivatives[m], 0, after_x) *
+                    window.AxisWeight(s.derivatives[m], 1, after_y);
+    }
+  }
+  const W factor = s.factor;
+  TF_OPS_UNROLL for (int y = 0; y < 2; ++y) {
+    W* const to = out + p * s.taps() + (j + y) * s.side() + i;
+    *reinterpret_cast<Pack<W, 2>*>(to) = {{rows[y][0] * factor, rows[y][1] * factor}};
   }
 }
 
 // Moves the weights from the samples onto the taps: [queries, side, side], in scratch memory.
+// `origins`, if given, gets the first tap of each query's window.
 template <class W>
-const W* TapWeights(const Gpu& gpu, const Queries<W>& s, Array weights) {
+const W* TapWeights(const Gpu& gpu, const Queries<W>& s, Array weights, int2* origins = nullptr) {
   W* const out = static_cast<W*>(gpu.Scratch(s.count * s.taps() * sizeof(W)));
   Launch(gpu, LookupTapWeightsKernel<W>, BlocksFor(s.count * s.taps() / 4), s,
-         {weights.data, weights.type}, Divider(s.taps()), Divider(s.side()), out);
+         {weights.data, weights.type}, Divider(s.side() / 2), out, origins);
   return out;
 }
 

@@ -10,14 +10,6 @@
 
 namespace tf_ops::cuda {
 
-__global__ void LookupOriginsKernel(const __grid_constant__ Queries<float> s, int2* origins) {
-  const Index p = ThreadIndex();
-  if (p >= s.count) return;
-  Index image;
-  const LookupWindow<float> window = s.WindowOf(p, image);
-  origins[p] = {window.x, window.y};
-}
-
 struct MmaScatter {
   PixelTiles tiles;
   Divider slices, parts;
@@ -126,7 +118,6 @@ inline void LaunchScatterMma(const Gpu& gpu, const Lookup& s, const LookupScatte
                              Array weights, Array a, Array coords, Array out) {
   const Queries<float> queries(s, coords);
   int2* const origins = static_cast<int2*>(gpu.Scratch(queries.count * sizeof(int2)));
-  Launch(gpu, LookupOriginsKernel, BlocksFor(queries.count), queries, origins);
   const MmaScatter scatter = {
       PixelTiles(s.source),
       Divider(CeilDiv(s.source.channels, MmaTile::kChannels)),
@@ -135,7 +126,7 @@ inline void LaunchScatterMma(const Gpu& gpu, const Lookup& s, const LookupScatte
       static_cast<int>(s.source.channels),
       static_cast<int>(s.queries.pixels()),
       origins,
-      TapWeights(gpu, queries, weights),
+      TapWeights(gpu, queries, weights, origins),
       choice.parts > 1 ? static_cast<float*>(gpu.Scratch(4 * choice.parts * out.size)) : nullptr,
       out.size};
   const Index tiles = s.source.batch * scatter.tiles.per_image();

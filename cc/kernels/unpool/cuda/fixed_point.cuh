@@ -44,18 +44,18 @@ struct FixedPointSums {
       Index column = columns.Peel(n);
       const Index step = columns.divisor, at = runs.Peel(n) * kRun * step + column;
       const Index c = targets.channels.Peel(column);
-      Index index[kRun + 1];
+      Index own[kRun];
       T value[kRun];
       TF_OPS_UNROLL for (int u = 0; u < kRun; ++u) {
-        const bool present = at + u * step < sources;
-        const Index source = (first_image + n) * sources + (present ? at + u * step : 0);
-        index[u] = targets.IndexOf(source) | -Index{!present};
-        value[u] = Read(values + source);
+        own[u] = (first_image + n) * sources + Min(at + u * step, sources - 1);
+        value[u] = Read(values + own[u]);
       }
-      index[kRun] = -1;
+      const auto index = targets.IndicesOf(own);
       TF_OPS_UNROLL for (int u = 0; u < kRun; ++u) {
-        if (!targets.InPlane(index[u])) continue;
-        f(n * targets.targets_per_image + index[u] * inner + c, value[u], index[u] != index[u + 1]);
+        if (at + u * step >= sources || !targets.InPlane(index[u])) continue;
+        const bool last =
+            u + 1 == kRun || at + (u + 1) * step >= sources || index[u] != index[u + 1];
+        f(n * targets.targets_per_image + index[u] * inner + c, value[u], last);
       }
     }
   }
