@@ -81,15 +81,17 @@ int RunsPerBlock(const Correlation& c, const GpuInfo& gpu) {
   using namespace fma;
   constexpr int kFewChannels = 24, kFewestRuns = 3;
   // With few channels a block mostly waits for memory, so a second one must fit beside it.
-  int runs = c.features.channels <= kFewChannels ? kMaxWarps / 2 : kMaxRuns;
+  const int most = c.features.channels <= kFewChannels ? kMaxWarps / 2 : kMaxRuns;
   // The last wave of blocks takes as long as a full one. Smaller blocks may fill it.
   const Index tiles = CountTiles(c.features, c.stride, {kTileHeight, kTileWidth});
   const Index all_runs = c.SplitRuns(kLongestRun).size();
   const auto waves = [&](int n) {
     return CeilDiv(tiles * CeilDiv(all_runs, n), gpu.multiprocessors);
   };
-  while (runs > kFewestRuns && waves(runs - 1) == waves(runs)) --runs;
-  return runs;
+  int runs = most;
+  while (runs > kFewestRuns && waves(runs - 1) == waves(most)) --runs;
+  // One run fewer does not pay for the sources that more blocks load again.
+  return runs + 1 < most ? runs : most;
 }
 
 GpuForwardChoice PlanForwardFma(const Correlation& c, DType type, const GpuInfo& gpu) {

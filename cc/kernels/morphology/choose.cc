@@ -99,7 +99,7 @@ TileShape ChooseTiles(const FlatWindow& window, const MorphologyKeys& keys, cons
   const int element_bytes = SizeOf(keys.type), cell_bytes = GpuKeyBytes(keys);
   const int lanes = keys.with_position ? 1 : cell_bytes / element_bytes;
   const auto shape = [&](bool halve) {
-    return TileShape(window, lanes, cell_bytes, element_bytes, gpu.shared_bytes, halve);
+    return TileShape(window, lanes, cell_bytes, gpu.shared_bytes, halve);
   };
   const TileShape tile = shape(false);
   bool whole = true;

@@ -9,7 +9,7 @@ namespace {
 
 // Shares 1 << `total` results among the axes so that the fewest bytes are read, counting halos and
 // the half sector that each contiguous run wastes. False if no such table fits in `max_cells`.
-bool FitTable(TileShape& t, int total, int element_bytes, Index max_cells) {
+bool FitTable(TileShape& t, int total, int cell_bytes, Index max_cells) {
   double lowest_cost = 0;
   for (int c = 0; c <= total; ++c) {
     for (int x = 0; c + x <= total; ++x) {
@@ -27,7 +27,7 @@ bool FitTable(TileShape& t, int total, int element_bytes, Index max_cells) {
           cells *= table[i];
           tiles *= CeilDiv(t.out[i], (i == 1 ? t.lanes : 1) << bits[i]);
         }
-        const double run = element_bytes * (table[3] < t.out[3] ? table[3] : table[3] << x);
+        const double run = cell_bytes * (table[3] < t.out[3] ? table[3] : table[3] << x);
         const double cost = tiles * cells * (1 + 16 / run);
         if (cells > max_cells || (lowest_cost > 0 && cost >= lowest_cost)) continue;
         lowest_cost = cost;
@@ -94,8 +94,8 @@ class ProgramWriter {
 
 }  // namespace
 
-TileShape::TileShape(const FlatWindow& window, int lanes, int cell_bytes, int element_bytes,
-                     int shared_bytes, bool halve)
+TileShape::TileShape(const FlatWindow& window, int lanes, int cell_bytes, int shared_bytes,
+                     bool halve)
     : lanes(lanes) {
   // Fewer than eight channels are too short a run, and without taps along x no run need end.
   const bool by_element = window.inner < (window.axis[2].taps > 1 ? 8 : 1 << 30);
@@ -113,7 +113,7 @@ TileShape::TileShape(const FlatWindow& window, int lanes, int cell_bytes, int el
          1 << total < window.outputs() / window.outer) {
     ++total;
   }
-  for (; halve || !FitTable(*this, total, element_bytes, max_cells); halve = false) {
+  for (; halve || !FitTable(*this, total, cell_bytes, max_cells); halve = false) {
     int& longest = *std::max_element(piece, piece + kAxes);
     longest = CeilDiv(longest, 2);
   }

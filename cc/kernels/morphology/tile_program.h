@@ -33,8 +33,7 @@ struct TileShape {
 
   // The shape that reads least, among those whose two tables fit in `shared_bytes`. With `halve`,
   // a piece is at most half of the footprint.
-  TileShape(const FlatWindow& window, int lanes, int cell_bytes, int element_bytes,
-            int shared_bytes, bool halve);
+  TileShape(const FlatWindow& window, int lanes, int cell_bytes, int shared_bytes, bool halve);
 
   // Results along an axis.
   TF_OPS_INLINE int span(int axis) const { return (axis == 1 ? lanes : 1) << bits[axis]; }

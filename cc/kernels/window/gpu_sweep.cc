@@ -78,11 +78,8 @@ SweepTiling ChooseSweep(const SweepJob& job, const GpuInfo& gpu) {
   tiling.prefetches = shares || (!general && !(vectorized && job.memory_bound));
   tiling.needs = {shares ? kSharedSweepThreads : kSweepThreads};
   // Going forward, a stride gives each row more sources of its own; going backward, fewer.
-  const int most_rows = general                        ? 8
-                        : waits                        ? 1
-                        : strided                      ? 4
-                        : job.backward && y.stride > 1 ? (vectorized || shares ? 16 : 4)
-                                                       : 8;
+  const bool tall = job.backward && y.stride > 1 && (vectorized || shares);
+  const int most_rows = general ? 8 : waits ? 1 : strided ? 4 : tall ? 16 : 8;
   CutIntoBands(job.backward ? w.in : w.out, shares ? kSharedRows : 1, most_rows, gpu, tiling);
   return tiling;
 }

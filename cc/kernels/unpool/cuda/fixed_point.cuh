@@ -44,18 +44,18 @@ struct FixedPointSums {
       Index column = columns.Peel(n);
       const Index step = columns.divisor, at = runs.Peel(n) * kRun * step + column;
       const Index c = targets.channels.Peel(column);
-      Index own[kRun];
+      Index index[kRun + 1];
       T value[kRun];
       TF_OPS_UNROLL for (int u = 0; u < kRun; ++u) {
-        own[u] = (first_image + n) * sources + Min(at + u * step, sources - 1);
-        value[u] = Read(values + own[u]);
+        const bool present = at + u * step < sources;
+        const Index source = (first_image + n) * sources + (present ? at + u * step : 0);
+        index[u] = targets.IndexOf(source) | -Index{!present};
+        value[u] = Read(values + source);
       }
-      const auto index = targets.IndicesOf(own);
+      index[kRun] = -1;
       TF_OPS_UNROLL for (int u = 0; u < kRun; ++u) {
-        if (at + u * step >= sources || !targets.InPlane(index[u])) continue;
-        const bool last =
-            u + 1 == kRun || at + (u + 1) * step >= sources || index[u] != index[u + 1];
-        f(n * targets.targets_per_image + index[u] * inner + c, value[u], last);
+        if (!targets.InPlane(index[u])) continue;
+        f(n * targets.targets_per_image + index[u] * inner + c, value[u], index[u] != index[u + 1]);
       }
     }
   }

@@ -10,11 +10,10 @@ template <class T>
 __global__ void __launch_bounds__(kUnpoolThreads)
     UnpoolGradKernel(const Targets targets, const T* x, Index count, T* out) {
   T value[kSourcesPerThread];
-  targets.ForEachSource(blockIdx.x, count, [&](int u, Index, Index target) {
-    value[u] = target < 0 ? 0 : Read(x + target);
-  });
+  targets.ForEachSource(
+      count, [&](int u, Index, Index target) { value[u] = target < 0 ? 0 : Read(x + target); });
   TF_OPS_UNROLL for (int u = 0; u < kSourcesPerThread; ++u) {
-    if (const Index at = Targets::Source(blockIdx.x, u); at < count) out[at] = value[u];
+    if (Targets::Source(u) < count) out[Targets::Source(u)] = value[u];
   }
 }
 

@@ -56,39 +56,31 @@ struct Targets {
         channels(inner),
         images(sources_per_image) {}
 
-  // The type is tested once, so that the loads are all under way before any is used.
-  template <int N>
-  TF_OPS_DEVICE Pack<Index, N> IndicesOf(const Index (&sources)[N]) const {
-    const auto load = [&](auto t) {
-      Pack<decltype(t), N> loaded;
-      TF_OPS_UNROLL for (int u = 0; u < N; ++u) {
-        loaded[u] = Read(static_cast<const decltype(t)*>(indices.data) + sources[u]);
-      }
-      return Cast<Index>(loaded);
-    };
-    return indices.type == DType::kInt64   ? load(Index{})
-           : indices.type == DType::kInt32 ? load(int32_t{})
-                                           : load(uint32_t{});
+  TF_OPS_DEVICE Index IndexOf(Index source) const {
+    if (indices.type == DType::kInt64)
+      return Read(static_cast<const Index*>(indices.data) + source);
+    const uint32_t index = Read(static_cast<const uint32_t*>(indices.data) + source);
+    return indices.type == DType::kInt32 ? Index{static_cast<int32_t>(index)} : Index{index};
   }
 
   TF_OPS_DEVICE bool InPlane(Index index) const { return static_cast<Word>(index) < pixels; }
 
-  // Calls f(u, source, its target or -1) for this thread's sources in block number `block` of
-  // BlocksForSources(count). Past the end, it gives the last source and no target.
+  // In a launch of BlocksForSources(count), calls f(u, source, its target or -1) for this thread's
+  // sources. Past the end, it gives the last source and no target.
   template <class F>
-  TF_OPS_DEVICE void ForEachSource(Index block, Index count, const F& f) const {
-    Index sources[kSourcesPerThread];
+  TF_OPS_DEVICE void ForEachSource(Index count, const F& f) const {
+    Index index[kSourcesPerThread];
     TF_OPS_UNROLL for (int u = 0; u < kSourcesPerThread; ++u) {
-      sources[u] = Min(Source(block, u), count - 1);
+      index[u] = IndexOf(Min(Source(u), count - 1));
     }
-    const auto index = IndicesOf(sources);
     TF_OPS_UNROLL for (int u = 0; u < kSourcesPerThread; ++u) {
-      f(u, sources[u], Source(block, u) < count ? TargetOf(sources[u], index[u]) : -1);
+      const Index source = Source(u);
+      f(u, Min(source, count - 1), source < count ? TargetOf(source, index[u]) : -1);
     }
   }
 
-  static TF_OPS_DEVICE Index Source(Index block, int u) {
-    return (block * kSourcesPerThread + u) * kUnpoolThreads + threadIdx.x;
+  static TF_OPS_DEVICE Index Source(int u) {
+    return (Index{blockIdx.x} * kSourcesPerThread + u) * kUnpoolThreads + threadIdx.x;
   }
 
  private:

@@ -24,8 +24,8 @@ void Unpool(const Gpu& gpu, const Unpooling& u, Array values, Array indices, Arr
   }
   const cuda::Targets targets(u, indices);
   if (!only_sums) {
-    cuda::LaunchDirectStore(gpu, choice, targets, values, out,
-                            tries_gather ? &found->margins : nullptr, &found->needs_sums);
+    cuda::LaunchDirectStore(gpu, targets, values, out, tries_gather ? &found->margins : nullptr,
+                            &found->needs_sums);
   }
   cuda::DispatchSums(out.type, [&](auto t) {
     cuda::LaunchFixedPoint<decltype(t)>(gpu, u, choice, targets, values, out, &found->needs_sums);
