@@ -4,7 +4,7 @@
 #include "absl/strings/escaping.h"
 #include "cc/ops/kernel.h"
 #include "cc/xla/padded.h"
-#include "tensorflow/core/framework/node_def.pb.h"
+#include "cc/xla/plan_cache.h"
 #include "tensorflow/core/platform/denormal.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -42,15 +42,16 @@ Shape ShapeOf(const ffi::AnyBuffer& buffer) {
   return Shape(buffer.dimensions().begin(), buffer.dimensions().end());
 }
 
-template <bool kDynamic, class Device>
-ffi::Error Execute(const Device& device, ffi::RemainingArgs args, ffi::RemainingRets rets,
-                   std::string_view encoded, ffi::Span<const int64_t> sizes) {
+// The attributes of a custom call; custom_call.h describes them.
+using Sizes = ffi::Span<const int64_t>;
+
+absl::Status Decode(std::string_view encoded, tensorflow::NodeDef& node) {
   std::string bytes;
-  tensorflow::NodeDef node;
-  if (!absl::Base64Unescape(encoded, &bytes) || !node.ParseFromString(bytes)) {
-    return ffi::Error::Internal("tf_ops: the custom call's node is corrupt");
-  }
-  const Op& op = FindOp(node.op());
+  if (absl::Base64Unescape(encoded, &bytes) && node.ParseFromString(bytes)) return absl::OkStatus();
+  return absl::InternalError("tf_ops: the custom call's node is corrupt");
+}
+
+std::vector<Input> InputsOf(const Op& op, ffi::RemainingArgs args, Sizes sizes) {
   std::vector<Input> inputs(op.inputs.size());
   const int64_t* next = sizes.begin();
   for (size_t i = 0, on_device = 0; i < inputs.size(); ++i) {
@@ -63,22 +64,69 @@ ffi::Error Execute(const Device& device, ffi::RemainingArgs args, ffi::Remaining
       inputs[i].shape = ShapeOf(*args.get<ffi::AnyBuffer>(on_device++));
     }
   }
+  return inputs;
+}
+
+Buffers BuffersOf(ffi::RemainingArgs args, ffi::RemainingRets rets) {
   Buffers buffers;
   for (size_t i = 0; i < args.size(); ++i)
     buffers.in.push_back(ToArray(*args.get<ffi::AnyBuffer>(i)));
   for (size_t i = 0; i < rets.size(); ++i)
     buffers.out.push_back(ToArray(**rets.get<ffi::AnyBuffer>(i)));
+  return buffers;
+}
 
-  absl::Status status;
-  if constexpr (kDynamic) {
-    PaddedCall padded = {std::move(inputs), buffers, {}};
-    for (size_t i = 0; i < op.outputs.size(); ++i)
-      padded.output_shapes.push_back(ShapeOf(**rets.get<ffi::AnyBuffer>(i)));
-    status = RunPadded(device, op, AttrsOf(node), padded);
-  } else {
-    Call call(op.function, AttrsOf(node), std::move(inputs));
-    status = Guarded(call, [&] { op.plan(call)(device, buffers); });
+// Each part starts with its length, so that no two calls have the same key.
+std::string KeyOf(std::string_view encoded, Sizes sizes, ffi::RemainingArgs args) {
+  std::string key;
+  const auto add = [&key](const auto& part) {
+    const size_t bytes = part.size() * sizeof(part[0]);
+    key.append(reinterpret_cast<const char*>(&bytes), sizeof(bytes));
+    key.append(reinterpret_cast<const char*>(part.begin()), bytes);
+  };
+  add(encoded);
+  add(sizes);
+  for (size_t i = 0; i < args.size(); ++i) add(args.get<ffi::AnyBuffer>(i)->dimensions());
+  return key;
+}
+
+// It is never destroyed, since XLA's threads may still run calls while the process exits.
+PlanCache& plans = *new PlanCache;
+
+template <class Device>
+absl::Status RunStatic(const Device& device, ffi::RemainingArgs args, ffi::RemainingRets rets,
+                       std::string_view encoded, Sizes sizes) {
+  const std::string key = KeyOf(encoded, sizes, args);
+  std::shared_ptr<const PlannedCall> planned = plans.Find(key);
+  if (!planned) {
+    tensorflow::NodeDef node;
+    if (absl::Status status = Decode(encoded, node); !status.ok()) return status;
+    const Op& op = FindOp(node.op());
+    const auto made = std::make_shared<PlannedCall>(op, node, InputsOf(op, args, sizes));
+    const absl::Status status = Guarded(made->call, [&] { made->plan = op.plan(made->call); });
+    if (!status.ok()) return status;
+    plans.Add(key, planned = made);
   }
+  return Guarded(planned->call, [&] { planned->plan(device, BuffersOf(args, rets)); });
+}
+
+template <class Device>
+absl::Status RunDynamic(const Device& device, ffi::RemainingArgs args, ffi::RemainingRets rets,
+                        std::string_view encoded, Sizes sizes) {
+  tensorflow::NodeDef node;
+  if (absl::Status status = Decode(encoded, node); !status.ok()) return status;
+  const Op& op = FindOp(node.op());
+  PaddedCall padded = {InputsOf(op, args, sizes), BuffersOf(args, rets), {}};
+  for (size_t i = 0; i < op.outputs.size(); ++i)
+    padded.output_shapes.push_back(ShapeOf(**rets.get<ffi::AnyBuffer>(i)));
+  return RunPadded(device, op, AttrsOf(node), padded);
+}
+
+template <bool kDynamic, class Device>
+ffi::Error Execute(const Device& device, ffi::RemainingArgs args, ffi::RemainingRets rets,
+                   std::string_view encoded, Sizes sizes) {
+  const auto run = kDynamic ? RunDynamic<Device> : RunStatic<Device>;
+  const absl::Status status = run(device, args, rets, encoded, sizes);
   if (status.ok()) return ffi::Error::Success();
   return {static_cast<ffi::ErrorCode>(status.code()), std::string(status.message())};
 }
@@ -88,12 +136,12 @@ auto Operands() {
       .RemainingArgs()
       .RemainingRets()
       .Attr<std::string_view>("node")
-      .Attr<ffi::Span<const int64_t>>("sizes");
+      .Attr<Sizes>("sizes");
 }
 
 template <bool kDynamic>
 ffi::Error OnCpu(ffi::RemainingArgs args, ffi::RemainingRets rets, std::string_view node,
-                 ffi::Span<const int64_t> sizes, ffi::ThreadPool pool) {
+                 Sizes sizes, ffi::ThreadPool pool) {
   // As on the pool's threads, so that the bits do not depend on who runs a tile.
   const tensorflow::port::ScopedFlushDenormal flush;
   return Execute<kDynamic, Cpu>(XlaCpu(pool), args, rets, node, sizes);
@@ -124,7 +172,7 @@ class XlaGpu final : public SwitchedGpu {
 
 template <bool kDynamic>
 ffi::Error OnGpu(ffi::RemainingArgs args, ffi::RemainingRets rets, std::string_view node,
-                 ffi::Span<const int64_t> sizes, void* stream, ffi::ScratchAllocator scratch) {
+                 Sizes sizes, void* stream, ffi::ScratchAllocator scratch) {
   return Execute<kDynamic, Gpu>(XlaGpu(stream, scratch), args, rets, node, sizes);
 }
 

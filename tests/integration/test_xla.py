@@ -102,3 +102,31 @@ for device in tf.config.list_logical_devices(None if tf_ops.build_info()["cuda"]
 print("compiled")
 """
     assert "compiled" in run_python("-c", script)
+
+
+@pytest.mark.usefixtures("device")
+def test_calls_that_differ_in_one_thing_do_not_share_a_plan():
+    x = tf.reshape(tf.range(24.0), [1, 4, 6, 1])
+
+    def resized(x):
+        others = [tf.reshape(x, [1, 6, 4, 1]), tf.cast(x, tf.float64)]
+        return [
+            *(tf_ops.resize(image, [3, 5]) for image in [x, *others]),
+            tf_ops.resize(x, [5, 3]),
+            tf_ops.resize(x, [3, 5], "cubic"),
+        ]
+
+    assert_equal(jit(resized)(x), resized(x))
+
+
+def test_calls_run_again_after_their_plans_are_dropped():
+    """Each call's attrs take over half of the room that the plans have."""
+    x = tf.reshape(tf.range(5.0), [1, 1, 5, 1])
+
+    def volumes(x):
+        return [tf_ops.raw_ops.Correlation(x, x, [0, -dx] * 40000) for dx in (1, 2, 3)]
+
+    compiled = jit(volumes)
+    with tf.device("CPU"):
+        for _ in range(2):
+            assert_equal(compiled(x), volumes(x))

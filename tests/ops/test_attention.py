@@ -9,6 +9,7 @@ from tests.checks import assert_close, assert_equal, check_against_reference, gr
 from tests.rows.base import arrays
 from tests.rows.deformable import attention_case
 from tests.table import each_backend, row_named
+from tf_ops import _variants
 
 pytestmark = pytest.mark.usefixtures("device")
 SHAPES = [[5, 7], [3, 4], [1, 1]]
@@ -73,3 +74,23 @@ def test_every_query_at_one_pixel():
     )
     of_value = step([[2, 2]], value, np.full([1, count, 1, 1, 1, 2], 0.25, np.float32), weights)[1]
     assert_close(tf.reshape(of_value, [-1]), np.array([weights.sum(dtype=np.float64), 0, 0, 0]))
+
+
+def test_the_gradient_of_a_million_samples():
+    """A GPU sorts these, and each of its blocks then takes more than one chunk."""
+    case = attention_case(1, SHAPES, 46000, 2, 4, 4)
+    rng = np.random.default_rng(0)
+    value, _, weights = arrays(case)
+    locations = rng.uniform(-0.1, 1.1, case.shapes[1]).astype(np.float32)
+
+    def of_value(dtype):
+        x, *points = (tf.cast(x, dtype) for x in (value, locations, np.abs(weights)))
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf_ops.deformable_attention(x, SHAPES, *points)
+        return tape.gradient(y, x)
+
+    with _variants.forcing("sample_scatter/gpu/sorted"):
+        got = of_value(tf.float32)
+    with tf_ops.portable(), tf.device("CPU"):
+        assert_close(got, of_value(tf.float64))

@@ -53,18 +53,6 @@ int MmaScatterParts(const Lookup& s) {
   return Min(Min(CeilDiv(crowding * reached, MmaTile::kTerms), crowding), kMaxParts);
 }
 
-RadixSortTiling TileRadixSort(Index keys, const GpuInfo& gpu) {
-  using Tiling = RadixSortTiling;
-  // Every block reads the counts of all tiles, so there are only enough tiles to fill the GPU. And
-  // a warp takes enough keys to be worth its own row of counts.
-  constexpr Index kMinKeysPerWarp = 128;
-  const Index max_warps = Index{2} * gpu.multiprocessors * Tiling::kWarps;
-  const Index keys_per_warp = Max(RoundUp(CeilDiv(keys, max_warps), 32), kMinKeysPerWarp);
-  return {CeilDiv(keys, keys_per_warp * Tiling::kWarps),
-          keys_per_warp,
-          {Tiling::kThreads, (Tiling::kWarps + 1) * Tiling::kDigits * 4}};
-}
-
 // Where many windows cover each pixel, as on a pyramid's small levels, too few threads would have
 // long sums. Up to 32 then share one, as long as each keeps 8 windows from every row of bins. The
 // batch size has no say, since it must not change the order of an image's sums.
@@ -184,7 +172,6 @@ LookupScatterChoice ChooseLookupScatter(const Lookup& s, DType type, bool aligne
     choice.needs = {MmaTile::kThreads, bytes, kMmaArchitecture};
   } else {
     choice.split_bits = SortedSplitBits(s);
-    choice.sort = TileRadixSort(s.query_count(), gpu);
     // Each thread's partial sums of 2 x 2 pixels.
     choice.needs.shared_bytes = kLookupThreads * 4 * channels_per_lane * SumBytes(type);
   }

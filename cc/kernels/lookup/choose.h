@@ -69,15 +69,6 @@ LookupDotChoice ChooseLookupDot(const Lookup& s, DType type, bool aligned, const
 
 enum class LookupScatterVariant { kLists, kMma, kSorted };
 
-// A block sorts one tile of the keys, and each of its warps one stretch of that tile.
-struct RadixSortTiling {
-  static constexpr int kThreads = 512, kWarps = kThreads / 32;
-  static constexpr int kDigitBits = 8, kDigits = 1 << kDigitBits;
-
-  Index tiles, keys_per_warp;
-  GpuNeeds needs;
-};
-
 struct LookupScatterChoice {
   LookupScatterVariant variant;
   int pack;
@@ -86,7 +77,6 @@ struct LookupScatterChoice {
   int lane_bits = 0;   // For kLists: 1 << lane_bits of those lanes lie in one warp.
   int parts = 1;       // For kMma: the blocks that share a tile.
   int split_bits = 0;  // For kSorted: 1 << split_bits threads share each sum.
-  RadixSortTiling sort = {};
 };
 
 LookupScatterChoice ChooseLookupScatter(const Lookup& s, DType type, bool aligned,

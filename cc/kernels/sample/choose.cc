@@ -1,5 +1,6 @@
 #include "cc/kernels/sample/choose.h"
 
+#include "cc/kernels/core/bin_sort.h"
 #include "cc/kernels/core/variant.h"
 
 namespace tf_ops {
@@ -13,6 +14,11 @@ const Variants<SampleTaps> kTapsOnCpu("sample_taps/cpu", {"corners", "table"});
 const Variants<ScatterSums> kScatterOnCpu("sample_scatter/cpu", {"float64_sums", "probed_sums"});
 const Variants<SampleTaps> kTapsOnGpu("sample/gpu", {"corners", "table"});
 
+enum class Finding { kInTeams, kAlone };
+const Variants<Finding> kGatherOnGpu("sample_gather/gpu", {"teams", "alone"});
+enum class Scatter { kSorted, kTiles };
+const Variants<Scatter> kScatterOnGpu("sample_scatter/gpu", {"sorted", "tiles"});
+
 // How many rounds of queries a thread takes.
 enum class Walk { kTall, kShort };
 const Variants<Walk> kWalkOnGpu("sample_walks/gpu", {"tall", "short"});
@@ -24,6 +30,20 @@ const Variants<TileSize> kTileOnGpu("sample_tiles/gpu", {"full", "usual"});
 // The samples that read one image of the source.
 double SamplesPerSourceImage(const Sampling& s) {
   return 1.0 * s.queries.batch / s.source.batch * s.samples_per_image();
+}
+
+bool TeamsAreFaster(const Sampling& s, SampleKernel kernel, Index lanes) {
+  // The dot's teams always read eight points. On an H100, teams make an encoder's sum 1.6 times as
+  // fast, and its dot 2 times.
+  return 4 * lanes >= 3 * RoundUp(lanes, kTeamLanes) &&
+         s.points >= (kernel == SampleKernel::kDot ? kTeamLanes : kTeamLanes / 2);
+}
+
+// The sort is paid for each sample, and the gather's set-up for each cell. The batch size has no
+// say, since it must not change the order of an image's sums. On an H100, sorting makes the
+// scatter of attention or of a deformable convolution's columns 1.1 to 1.6 times as fast.
+bool SortingIsFaster(const Sampling& s, Index lanes) {
+  return lanes >= 8 && s.samples_per_image() >= 8 * s.cells_per_image();
 }
 
 // Whether each sample reads the corners of one box.
@@ -116,17 +136,26 @@ SampleGpuChoice ChooseSampleOnGpu(const Sampling& s, SampleKernel kernel, DType 
   choice.lanes = CeilDiv(channels, choice.channels_each);
   // Neighbouring threads should read neighbouring elements: with channels first, those are samples.
   const int most_bits = s.source.channels_first ? 0 : 3;
-  while (choice.dot_lane_bits < most_bits && 2 << choice.dot_lane_bits <= choice.lanes) {
-    ++choice.dot_lane_bits;
+  while (choice.lane_bits < most_bits && 2 << choice.lane_bits <= choice.lanes) {
+    ++choice.lane_bits;
   }
   if (!corners) return choice;
+  const bool is_packed_plane = packs && s.rank() == 2 && IsFloat(type);
   if (kernel == SampleKernel::kScatter) {
-    choice.needs.shared_bytes = kTileSharedBytes;
+    const bool can_sort = is_packed_plane && s.derivative_count == 1 && s.derivatives[0] == 0;
+    choice.sorts =
+        kScatterOnGpu.Pick({{Scatter::kSorted, can_sort, SortingIsFaster(s, choice.lanes)},
+                            {Scatter::kTiles}}) == Scatter::kSorted;
+    choice.needs = choice.sorts ? kBinSortNeeds : GpuNeeds{kSampleThreads, kTileSharedBytes};
     return choice;
   }
+  choice.in_teams = kGatherOnGpu.Pick({{Finding::kInTeams, is_packed_plane,
+                                        TeamsAreFaster(s, kernel, choice.lanes)},
+                                       {Finding::kAlone}}) == Finding::kInTeams;
+  if (choice.in_teams) return choice;
   // A thread takes several queries if they are short, and enough threads remain to fill any GPU.
   const bool is_short =
-      s.points == 1 && (kernel == SampleKernel::kSum || choice.lanes <= 1 << choice.dot_lane_bits);
+      s.points == 1 && (kernel == SampleKernel::kSum || choice.lanes <= 1 << choice.lane_bits);
   const bool has_many = is_short && s.queries.pixels() >= 256 &&
                         s.queries.batch * s.samples_per_image() * choice.lanes >= 1 << 20;
   const Walk walk = kWalkOnGpu.Pick({{Walk::kTall, true, has_many}, {Walk::kShort}});

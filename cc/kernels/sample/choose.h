@@ -40,15 +40,17 @@ Index ChooseScatterBands(const Sampling& s, const CpuInfo& cpu);
 
 // ---- GPU
 
-constexpr int kSampleThreads = 256;
+constexpr int kSampleThreads = 256, kTeamLanes = 8;
 
 struct SampleGpuChoice {
   SampleTaps variant;
   // A thread takes one pack of channels, or a few single ones.
   int pack, channels_each;
-  Index lanes;        // The threads that cover a group's channels.
-  int dot_lane_bits;  // In SampleDot, 1 << dot_lane_bits threads share a sample.
-  int rounds = 1;     // With corners, the queries that a thread takes.
+  Index lanes;     // The threads that cover a group's channels.
+  int lane_bits;   // In SampleDot and the sorted scatter, 1 << lane_bits threads share a sample.
+  int rounds = 1;  // With corners, the queries that a thread takes.
+  bool in_teams = false;  // With corners, kTeamLanes threads share the work of finding them.
+  bool sorts = false;     // With corners, the scatter sorts its samples instead of cutting tiles.
   GpuNeeds needs = {kSampleThreads};
 };
 

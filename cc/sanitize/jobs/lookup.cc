@@ -1,3 +1,4 @@
+#include "cc/kernels/core/bin_sort.h"
 #include "cc/kernels/lookup/choose.h"
 #include "cc/sanitize/draw.h"
 
@@ -6,13 +7,14 @@ namespace tf_ops::sanitize {
 Job LookupJob(Draw& draw) {
   // The first three are in the order of the tensors that they leave open.
   enum Kind { kDot, kSum, kScatter, kPlainSample };
-  Lookup s = {draw.AnyImage(2, false)};
+  // Tensor cores need whole packs of channels.
+  Lookup s = {draw.AnyImage(2, false, draw.Pick({0, 0, 8, 40}))};
   const Kind kind = draw.Pick({kDot, kSum, kScatter, kPlainSample});
   s.source = draw.Resized(s.queries);
   s.relative = draw.Coin();
   s.edge = draw.Coin();
   if (kind != kPlainSample) {
-    s.radius = draw.Pick({0, 0, 1, 4});
+    s.radius = draw.Pick({0, 0, 1, 2, 4});
     s.scale = draw.Pick({1.0f, 0.5f});
     s.derivative_count = draw.Pick({1, 1, 2});
     for (int& derivative : s.derivatives) derivative = draw.Pick({0, 0, 1, 2, 3});
@@ -36,7 +38,7 @@ Job LookupJob(Draw& draw) {
     if (kind != kScatter) return {ChooseLookupSum(s, t, aligned, gpu).needs};
     const LookupScatterChoice choice = ChooseLookupScatter(s, t, aligned, gpu);
     if (choice.variant != LookupScatterVariant::kSorted) return {choice.needs};
-    return {choice.needs, choice.sort.needs};
+    return {choice.needs, kBinSortNeeds};
   };
   return {Text("lookup", draw.text(), s.radius, kind), tensors, launch, needs};
 }

@@ -53,7 +53,7 @@ Job SampleJob(Draw& draw) {
     }
     if (s.units != Units::kFlow) {
       s.groups = s.source.channels % 4 == 0 ? draw.Pick({1, 2, 4}) : 1;
-      s.points = draw.Pick({1, 1, 3, 4});
+      s.points = draw.Pick({1, 1, 3, 4, 9});
     }
   }
   if (weighted && s.rank() == 2 && s.units != Units::kFlow && draw.Coin()) UseLevels(draw, s);

@@ -4,54 +4,21 @@
 // run of the sorted queries, which the thread sums in order.
 #pragma once
 
-#include "cc/kernels/lookup/cuda/radix_sort.cuh"
+#include "cc/kernels/core/bin_sort.h"
+#include "cc/kernels/core/cuda/long_sum.cuh"
 #include "cc/kernels/lookup/cuda/window_bins.cuh"
 
 namespace tf_ops::cuda {
 
-struct SortedQueries {
-  const uint32_t *bins, *queries;  // In the order of the bins.
-  const uint32_t* starts;          // Where each bin begins in those.
-};
-
 template <class W>
 __global__ void LookupScatterSortedKeysKernel(const Queries<W> s, const WindowBins bins,
-                                              KeysAndValues out) {
+                                              BinnedItems out) {
   const Index p = ThreadIndex();
   if (p >= s.count) return;
   Index image;
   const LookupWindow<W> window = s.WindowOf(p, image);
-  out.keys[p] = bins.Of(image, window, s.side());
-  out.values[p] = p;
-}
-
-// A binary search for each bin, up to and including `last_bin`.
-__global__ void LookupScatterSortedStartsKernel(const uint32_t* keys, uint32_t count,
-                                                Index last_bin, uint32_t* starts) {
-  const Index bin = ThreadIndex();
-  if (bin > last_bin) return;
-  uint32_t low = 0, high = count;
-  while (low < high) {
-    const uint32_t middle = low + (high - low) / 2;
-    keys[middle] < bin ? low = middle + 1 : high = middle;
-  }
-  starts[bin] = low;
-}
-
-template <class W>
-SortedQueries SortByBin(const Gpu& gpu, const Queries<W>& s, const WindowBins& bins,
-                        const RadixSortTiling& tiling) {
-  const Index pitch = RoundUp(s.count, 64);
-  const Temporary memory(gpu, DType::kUint32, 4 * pitch + bins.count + 1);
-  uint32_t *const words = memory.as<uint32_t>(), *const starts = words + 4 * pitch;
-  const KeysAndValues pairs = {words, words + pitch},
-                      spare = {words + 2 * pitch, words + 3 * pitch};
-  Launch(gpu, LookupScatterSortedKeysKernel<W>, BlocksFor(s.count), s, bins, pairs);
-  const KeysAndValues sorted =
-      RadixSort(gpu, tiling, pairs, spare, s.count, 64 - __builtin_clzll(bins.count));
-  Launch(gpu, LookupScatterSortedStartsKernel, BlocksFor(bins.count + 1), sorted.keys, s.count,
-         bins.count, starts);
-  return {sorted.keys, sorted.values, starts};
+  out.bins[p] = bins.Of(image, window, s.side());
+  out.items[p] = p;
 }
 
 // A block has 1 << tile_bits tiles. If that is fewer than its threads, several split each tile's
@@ -62,22 +29,9 @@ struct SortedTiling {
   Divider lanes, columns, rows;
 };
 
-// Keeps a long sum from drifting. It moves `recent` into `total`, and leaves in `recent` what that
-// addition rounded off, as in Kahan's summation.
-template <class W, int N>
-TF_OPS_DEVICE void CarryOver(Pack<W, N>& recent, Pack<W, N>& total) {
-  Pack<W, N> updated = total;
-  TF_OPS_UNROLL for (int v = 0; v < N; ++v) {
-    const W before = updated[v];
-    updated[v] += recent[v];
-    recent[v] = isfinite(updated[v]) ? (before - updated[v]) + recent[v] : 0;
-  }
-  total = updated;
-}
-
 template <class T, int N>
 __global__ void __launch_bounds__(kLookupThreads)
-    LookupScatterSortedSumKernel(const SortedQueries sorted, const WindowBins bins,
+    LookupScatterSortedSumKernel(const SortedItems sorted, const WindowBins bins,
                                  const SortedTiling t, const Wide<T>* tap_weights,
                                  const Pack<T, N>* a, Pack<T, N>* out) {
   using W = Wide<T>;
@@ -105,7 +59,7 @@ __global__ void __launch_bounds__(kLookupThreads)
       bool covers[kLoads][4];
       Pack<T, N> value[kLoads][kPacks];
       TF_OPS_UNROLL for (int e = 0; e < kLoads; ++e) {
-        const uint32_t at = Min(k + e * parts, end - 1), p = Read(sorted.queries + at);
+        const uint32_t at = Min(k + e * parts, end - 1), p = Read(sorted.items + at);
         const int i = last - Read(sorted.bins + at);
         const W* const tap = tap_weights + (Index{p} * side + j) * side + i;
         TF_OPS_UNROLL for (int u = 0; u < 4; ++u) {
@@ -161,7 +115,9 @@ void LaunchScatterSorted(const Gpu& gpu, const Queries<Wide<T>>& s,
   t.rows = Divider(CeilDiv(t.height, 2));
   t.tiles = s.source.batch * t.rows.divisor * t.columns.divisor * t.lanes.divisor;
   const WindowBins bins(s);
-  const SortedQueries sorted = SortByBin(gpu, s, bins, choice.sort);
+  const BinnedItems listed = MakeBinnedItems(gpu, s.count);
+  Launch(gpu, LookupScatterSortedKeysKernel<Wide<T>>, BlocksFor(s.count), s, bins, listed);
+  const SortedItems sorted = SortByBin(gpu, listed, s.count, bins.count);
   Launch(gpu, LookupScatterSortedSumKernel<T, N>,
          BlocksFor(t.tiles << choice.split_bits, choice.needs), sorted, bins, t,
          TapWeights(gpu, s, weights), a.as<Pack<T, N>>(), out.as<Pack<T, N>>());

@@ -142,24 +142,7 @@ __global__ void __launch_bounds__(kSampleThreads, (kCornerBlocks<Channels, kRank
         dots[corner] += __shfl_xor_sync(~0u, dots[corner], step);
       }
     }
-    if (!stores) return;
-    float* const to = Advance(weights, all.in_weights.At(t.n, sample));
-    const float factor = box.is_nan ? NAN : all.factor;
-    const auto store = [&](int m, int derivative) {
-      *Advance(to, all.in_weights.entry, m * sizeof(float)) =
-          factor * box.Interpolate(derivative, dots);
-    };
-    // With constant derivatives, those of a first gradient share their work.
-    if (all.is_gradient) {
-      if (t.lane > 0) return;
-      const int first = all.derivative_count - kRank;
-      if (first) store(0, 0);
-      TF_OPS_UNROLL for (int a = 0; a < kRank; ++a) store(first + a, 1 << 2 * a);
-      return;
-    }
-    _Pragma("unroll 1") for (int m = t.lane; m < all.derivative_count; m += sharers) {
-      store(m, all.derivatives[m]);
-    }
+    if (stores && t.lane == 0) all.StoreDots(box, t.n, sample, dots, weights);
   };
   ForEachBox<kRank>(all, threads, t, visit, [](uint32_t) {});
 }

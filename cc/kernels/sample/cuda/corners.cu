@@ -1,6 +1,8 @@
 // Launches the kernels that sample by corners.
 #include "cc/kernels/sample/cuda/corner_gather.cuh"
 #include "cc/kernels/sample/cuda/launches.h"
+#include "cc/kernels/sample/cuda/sorted_scatter.cuh"
+#include "cc/kernels/sample/cuda/team_gather.cuh"
 #include "cc/kernels/sample/cuda/tile_scatter.cuh"
 
 namespace tf_ops::cuda {
@@ -21,6 +23,14 @@ void DispatchChannelsAndRank(const Sampling& s, const SampleGpuChoice& choice, c
 
 void SumByCorners(const Gpu& gpu, const Sampling& s, const SampleGpuChoice& choice, Array image,
                   Array coords, Array weights, Array values) {
+  if (choice.in_teams) {
+    const CornerTeams teams(s, CeilDiv(choice.lanes, kTeamLanes));
+    return DispatchNarrowFloats(image.type, [&](auto element) {
+      using T = decltype(element);
+      Launch(gpu, TeamSumKernel<T>, teams.blocks(), {s, coords, weights}, teams, image.as<T>(),
+             values.as<T>());
+    });
+  }
   const CornerThreads threads(s, choice, choice.lanes);
   const auto launch = [&](auto element) {
     using T = decltype(element);
@@ -34,9 +44,14 @@ void SumByCorners(const Gpu& gpu, const Sampling& s, const SampleGpuChoice& choi
 
 void DotByCorners(const Gpu& gpu, const Sampling& s, const SampleGpuChoice& choice, Array values,
                   Array image, Array coords, Array weights) {
-  const CornerThreads threads(s, choice, 1 << choice.dot_lane_bits);
+  const CornerThreads threads(s, choice, 1 << choice.lane_bits);
   DispatchNarrowFloats(image.type, [&](auto element) {
     using T = decltype(element);
+    if (choice.in_teams) {
+      const CornerTeams teams(s, 1);
+      return Launch(gpu, TeamDotKernel<T>, teams.blocks(), {s, coords, weights}, teams,
+                    values.as<T>(), image.as<T>(), weights.as<float>());
+    }
     DispatchChannelsAndRank<T>(s, choice, [&](auto channels, auto rank) {
       Launch(gpu, CornerDotKernel<T, decltype(channels), decltype(rank)::value>, threads.blocks(),
              {s, coords, weights}, threads, choice.lanes, values.as<T>(), image.as<T>(),
@@ -48,6 +63,7 @@ void DotByCorners(const Gpu& gpu, const Sampling& s, const SampleGpuChoice& choi
 void ScatterByCorners(const Gpu& gpu, const Sampling& s, const SampleGpuChoice& choice,
                       Array values, Array coords, Array weights, Array image) {
   const CornerSamples all(s, coords, weights);
+  if (choice.sorts) return LaunchSortedScatter(gpu, s, choice, all, values, image);
   const SampleTiling tiling = ChooseSampleTiling(s, choice, InfoOf(gpu));
   const TileLists lists = MakeTileLists(gpu, s, all, tiling);
   const Blocks blocks = {s.source.batch * tiling.tiles * s.groups * tiling.slabs, kSampleThreads};

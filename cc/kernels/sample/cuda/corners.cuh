@@ -209,6 +209,25 @@ struct CornerSamples {
     }
     return sum;
   }
+
+  // The adjoint of WeightsOf: stores each derivative of the interpolation between `dots`.
+  template <int kRank>
+  TF_OPS_DEVICE void StoreDots(const CornerBox<kRank>& box, uint32_t n, uint32_t sample,
+                               const typename CornerBox<kRank>::Weights& dots, float* out) const {
+    float* const to = Advance(out, in_weights.At(n, sample));
+    const float scale = box.is_nan ? NAN : factor;
+    const auto store = [&](int m, int derivative) {
+      *Advance(to, in_weights.entry, m * sizeof(float)) = scale * box.Interpolate(derivative, dots);
+    };
+    // With constant derivatives, those of a first gradient share their work.
+    if (is_gradient) {
+      const int first = derivative_count - kRank;
+      if (first) store(0, 0);
+      TF_OPS_UNROLL for (int a = 0; a < kRank; ++a) store(first + a, 1 << 2 * a);
+      return;
+    }
+    _Pragma("unroll 1") for (int m = 0; m < derivative_count; ++m) store(m, derivatives[m]);
+  }
 };
 
 }  // namespace tf_ops::cuda

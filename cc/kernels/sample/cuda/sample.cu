@@ -87,7 +87,7 @@ void SampleDot(const Gpu& gpu, const Sampling& s, Array values, Array image, Arr
   }
   cuda::DispatchFloats(image.type, [&](auto element) {
     using T = decltype(element);
-    const cuda::Samples<cuda::Real<T>> all(s, coords, 1 << choice.dot_lane_bits);
+    const cuda::Samples<cuda::Real<T>> all(s, coords, 1 << choice.lane_bits);
     DispatchPack<T>(choice, [&](auto pack) {
       cuda::Launch(gpu, cuda::SampleDotKernel<T, decltype(pack)::value>, all.blocks(), all,
                    choice.lanes, values.as<T>(), image.as<T>(), weights.as<cuda::Real<T>>());
