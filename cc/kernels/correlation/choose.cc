@@ -77,14 +77,13 @@ Index PitchOfQuads(const Image& image, DType type) {
 }
 
 // The runs that a block should take.
-int RunsPerBlock(const Correlation& c, const GpuInfo& gpu) {
+int RunsPerBlock(const Correlation& c, Index all_runs, const GpuInfo& gpu) {
   using namespace fma;
   constexpr int kFewChannels = 24, kFewestRuns = 3;
   // With few channels a block mostly waits for memory, so a second one must fit beside it.
   const int most = c.features.channels <= kFewChannels ? kMaxWarps / 2 : kMaxRuns;
   // The last wave of blocks takes as long as a full one. Smaller blocks may fill it.
   const Index tiles = CountTiles(c.features, c.stride, {kTileHeight, kTileWidth});
-  const Index all_runs = c.SplitRuns(kLongestRun).size();
   const auto waves = [&](int n) {
     return CeilDiv(tiles * CeilDiv(all_runs, n), gpu.multiprocessors);
   };
@@ -106,10 +105,11 @@ GpuForwardChoice PlanForwardFma(const Correlation& c, DType type, const GpuInfo&
     return kTileHeight * row_pitch(runs) * SumBytes(type);
   };
 
-  int max_runs = RunsPerBlock(c, gpu);
+  const std::vector<Run> all_runs = c.SplitRuns(kLongestRun);
+  int max_runs = RunsPerBlock(c, all_runs.size(), gpu);
   while (result_bytes(max_runs) > gpu.shared_bytes) --max_runs;
   const int max_cells = gpu.shared_bytes / cell_bytes(0) / 8 * 8 - kACells;
-  std::vector<Bundle> bundles = PlanBundles(c, max_runs, Min(max_cells, kMaxSourceCells));
+  std::vector<Bundle> bundles = PlanBundles(c, all_runs, max_runs, Min(max_cells, kMaxSourceCells));
   int cells = 0, runs = 0;
   for (const Bundle& b : bundles) {
     cells = Max(cells, kACells + b.rows * b.pitch());

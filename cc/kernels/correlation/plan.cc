@@ -62,12 +62,12 @@ std::vector<RunRange> GroupRuns(const std::vector<Run>& runs, int stride, const 
 
 namespace fma {
 
-std::vector<Bundle> PlanBundles(const Correlation& c, int max_runs, int max_cells) {
+std::vector<Bundle> PlanBundles(const Correlation& c, const std::vector<Run>& runs, int max_runs,
+                                int max_cells) {
   // A thread's pixels reach just one strip of sources, so limiting the strips limits the runs.
   static_assert(kThreadPixels == mma::kGroup && CountStrips(kLongestRun) == 1);
   const Limits limits = {{kTileHeight, kTileWidth}, 1, true, max_cells, max_runs,
                          max_runs * kLongestRun};
-  const std::vector<Run> runs = c.SplitRuns(kLongestRun);
   std::vector<Bundle> bundles;
   for (const RunRange& range : GroupRuns(runs, c.stride, limits)) {
     Bundle& b = bundles.emplace_back(Bundle{range.sources});

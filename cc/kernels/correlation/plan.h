@@ -37,7 +37,8 @@ struct Bundle : SourceRectangle {
 };
 
 // Bundles of at most `max_runs` runs, whose rectangles have at most `max_cells` cells.
-std::vector<Bundle> PlanBundles(const Correlation& c, int max_runs, int max_cells);
+std::vector<Bundle> PlanBundles(const Correlation& c, const std::vector<Run>& runs, int max_runs,
+                                int max_cells);
 
 }  // namespace fma
 

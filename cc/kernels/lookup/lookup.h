@@ -76,26 +76,7 @@ struct Lookup {
     return window;
   }
 
-  // What a query's `weights` put on the tap in column i and row j of its window, through the up to
-  // four samples around that tap. `n` is side() - 1, which a caller may know at compile time.
-  template <class W, class Weights>
-  TF_OPS_INLINE W TapWeight(const LookupWindow<W>& window, Weights weights, int i, int j,
-                            int n) const {
-    W sum = 0;
-    for (int m = 0; m < derivative_count; ++m) {
-      for (int kx = Max(i - 1, 0); kx <= Min(i, n - 1); ++kx) {
-        for (int ky = Max(j - 1, 0); ky <= Min(j, n - 1); ++ky) {
-          const W weight = weights[(m * n + kx) * n + ky];
-          sum += weight * window.AxisWeight(derivatives[m], 0, i - kx) *
-                 window.AxisWeight(derivatives[m], 1, j - ky);
-        }
-      }
-    }
-    return sum * static_cast<W>(factor);
-  }
-
-  // The adjoint of TapWeight: derivative `m` at one sample, from the values at the two taps above
-  // it and the two below.
+  // Derivative `m` at one sample, from the values at the two taps above it and the two below.
   template <class W>
   TF_OPS_INLINE W Interpolate(const LookupWindow<W>& window, const W* top, const W* bottom,
                               int m) const {

@@ -10,14 +10,14 @@ namespace {
 // Shares 1 << `total` results among the axes so that the fewest bytes are read, counting halos and
 // the half sector that each contiguous run wastes. False if no such table fits in `max_cells`.
 bool FitTable(TileShape& t, int total, int cell_bytes, Index max_cells) {
+  // Bytes are loaded four at a time, along the last axis that the table has.
+  const int unit = t.lanes == 4 ? 4 : 1, last = t.out[3] > 1 ? 3 : 2;
   double lowest_cost = 0;
   for (int c = 0; c <= total; ++c) {
     for (int x = 0; c + x <= total; ++x) {
       for (int y = 0; c + x + y <= total; ++y) {
         const int bits[] = {total - c - x - y, y, x, c};
         Index table[kTileAxes];
-        // Bytes are loaded four at a time, along the last axis that the table has.
-        const int unit = t.lanes == 4 ? 4 : 1, last = t.out[3] > 1 ? 3 : 2;
         if (1 << bits[last] < unit) continue;
         double cells = 1, tiles = 1;
         for (int i = 0; i < kTileAxes; ++i) {

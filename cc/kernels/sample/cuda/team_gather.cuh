@@ -9,7 +9,7 @@
 
 namespace tf_ops::cuda {
 
-// A team's result, and this lane's place in the team.
+// The result that a lane's team computes.
 struct TeamLane {
   uint32_t n, query, group, slab;
   bool is_spare;  // It repeats the last team's work, so that its warp stays together.
