@@ -79,23 +79,28 @@ def _compare(name: str, dtype: tf.DType, runs: dict[str, Run], device: str) -> M
     }
 
 
+def _compile(runs: dict[str, Run]) -> None:
+    """The kits take turns, so that XLA tunes each convolution once, and all use the same kernel."""
+    for run in runs.values():
+        run()
+
+
 def _compiled(names: Sequence[str], device: str) -> dict[tuple[str, tf.DType], dict[str, Run]]:
     """Each model's step in each type, by kit. XLA compiles one on few cores, so they overlap."""
     # A CPU has no fast convolutions in float16.
     dtypes = [tf.float32, tf.float16] if device == "GPU" else [tf.float32]
     steps: dict[tuple[str, tf.DType], dict[str, Run]] = {}
-    first_calls = []
+    compilations = []
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool, tf.device(device):
         for name, dtype in itertools.product(names, dtypes):
             print(f"Compiling {name} in {dtype.name}", file=sys.stderr, flush=True)
             model = MODELS[name]
             network = model.network(model.gpu_shape if device == "GPU" else model.cpu_shape, dtype)
-            runs = steps[name, dtype] = {}
-            for kit_name, kit in KITS.items():
-                runs[kit_name] = step_of(network, kit, model.trains)
-                first_calls.append(pool.submit(runs[kit_name]))
-    for call in first_calls:
-        call.result()
+            runs = {kit_name: step_of(network, kit, model.trains) for kit_name, kit in KITS.items()}
+            steps[name, dtype] = runs
+            compilations.append(pool.submit(_compile, runs))
+    for compilation in compilations:
+        compilation.result()
     return steps
 
 

@@ -25,14 +25,19 @@ void UseLevels(Draw& draw, Sampling& s) {
 Job SampleJob(Draw& draw) {
   // The first three are in the order of the tensors that they leave open.
   enum Kind { kSum, kScatter, kDot, kPlainSample };
-  Sampling s = {draw.AnyImage()};
+  // The GPU's teams and its sorted scatter need linear samples of planes with whole packs of
+  // channels. Left to chance, that would be one job in a hundred.
+  const bool packed = draw.Between(0, 3) == 0;
+  Sampling s = {packed ? draw.AnyImage(2, false, draw.Pick({4, 16, 32, 80, 144}))
+                       : draw.AnyImage()};
   const Kind kind = draw.Pick({kSum, kScatter, kDot, kPlainSample});
   s.interpolation = draw.Pick({Interpolation::kNearest, Interpolation::kLinear,
                                Interpolation::kLinear, Interpolation::kCubic});
+  if (packed) s.interpolation = Interpolation::kLinear;
   s.units =
       draw.Pick({Units::kPixels, Units::kPixels, Units::kFlow, Units::kCorners, Units::kEdges});
   // Some kernels take only the first two borders.
-  const int last_border = draw.Pick({1, 4});
+  const int last_border = packed ? 1 : draw.Pick({1, 4});
   for (Border& border : s.border) border = static_cast<Border>(draw.Between(0, last_border));
   s.queries = s.source;
   if (s.units != Units::kFlow) {
