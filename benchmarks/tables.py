@@ -131,13 +131,16 @@ def precisions(by_precision: dict[str, list[Timing]]) -> str:
 
 
 def over_the_floor(timings: Sequence[Timing]) -> str:
-    """A row for each workload, with its forward pass and its step."""
+    """A row for each workload, with its forward pass and its step, and a last one of means."""
     rows: dict[str, list[str]] = {}
     for t in timings:
         if t["mode"] != "grad-grad":
             ours = t["seconds"][OURS]
             cells = [milliseconds(ours), f"{ours / t['floor']:.1f}"]
             rows.setdefault(t["workload"], []).extend(cells)
+    for mode in ("forward", "step"):
+        ratios = [t["seconds"][OURS] / t["floor"] for t in timings if t["mode"] == mode]
+        rows.setdefault("Geometric mean", []).extend(["", _mean(ratios)])
     header = ["Shape", "Forward, ms", "Over the floor", "Step, ms", "Over the floor"]
     return table(header, ([name, *cells, "", ""][:5] for name, cells in rows.items()))
 

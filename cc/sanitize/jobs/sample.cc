@@ -26,7 +26,7 @@ Job SampleJob(Draw& draw) {
   // The first three are in the order of the tensors that they leave open.
   enum Kind { kSum, kScatter, kDot, kPlainSample };
   // The GPU's teams and its sorted scatter need linear samples of planes with whole packs of
-  // channels. Left to chance, that would be one job in a hundred.
+  // channels, which few jobs would have by chance.
   const bool packed = draw.Between(0, 3) == 0;
   Sampling s = {packed ? draw.AnyImage(2, false, draw.Pick({4, 16, 32, 80, 144}))
                        : draw.AnyImage()};
