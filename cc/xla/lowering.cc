@@ -1,10 +1,13 @@
 // Compiles every op to a custom call. The only file that includes the slow XlaOpKernel header.
+#include <cstring>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "cc/ops/kernel.h"
 #include "cc/xla/bounds.h"
 #include "cc/xla/custom_call.h"
+#include "tensorflow/c/c_api.h"
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 #include "tensorflow/compiler/tf2xla/xla_op_registry.h"
 #include "tensorflow/core/lib/strings/proto_serialization.h"
@@ -29,6 +32,14 @@ std::string Encode(const tf::NodeDef& def) {
 
 xla::Shape RowMajor(xla::PrimitiveType type, const Shape& shape) {
   return xla::ShapeUtil::MakeShapeWithDescendingLayout(type, shape);
+}
+
+// XLA fails on a dynamic size that is set right before the gradient of a slice takes it, so
+// something must stand between them until the sizes are resolved. On a GPU, XLA simplifies a copy
+// away before then. A barrier stays, but dynamic sizes pass through it only from release 2.22 on.
+xla::XlaOp WithDynamicSize(xla::XlaOp output, xla::XlaOp size, int axis) {
+  const xla::XlaOp sized = xla::SetDimensionSize(output, size, axis);
+  return strverscmp(TF_Version(), "2.22") >= 0 ? xla::OptimizationBarrier(sized) : xla::Copy(sized);
 }
 
 // The parts of a custom call, collected input by input. custom_call.h describes them.
@@ -167,10 +178,7 @@ class Lowering : public tf::XlaOpKernel {
       for (size_t axis = 0; axis < outputs[i].bounds.size(); ++axis, ++at) {
         if (!outputs[i].is_dynamic[axis]) continue;
         const xla::XlaOp size = xla::Reshape(xla::Slice(results.back(), {at}, {at + 1}, {1}), {});
-        // XLA fails on a dynamic size that is set right before the gradient of a slice takes it.
-        // The barrier stands between them until the sizes are resolved. A copy would not do: on a
-        // GPU, XLA simplifies it away before then.
-        output = xla::OptimizationBarrier(xla::SetDimensionSize(output, size, axis));
+        output = WithDynamicSize(output, size, axis);
       }
       context->SetOutput(i, output);
     }
