@@ -54,6 +54,10 @@ def _mean(ratios: Sequence[float]) -> str:
     return f"{statistics.geometric_mean(ratios):.1f}" if ratios else ""
 
 
+def _times_the_floor(timing: Timing) -> float:
+    return timing["seconds"][OURS] / timing["floor"]
+
+
 def machine(results: Results) -> str:
     build, versions = results["build"], results["versions"]
     kernels = f"CUDA {build['cuda']['version']}" if results["device"] == "GPU" else build["simd"]
@@ -94,7 +98,7 @@ def means(timings: Sequence[Timing]) -> str:
             [peer[1] / t["seconds"][OURS] for t in some if (peer := fastest_peer(t))]
             for some in modes
         ]
-        gaps = [[t["seconds"][OURS] / t["floor"] for t in some] for some in modes]
+        gaps = [[_times_the_floor(t) for t in some] for some in modes]
         rows.append([group, *map(_mean, leads + gaps)])
     header = ["Fastest peer over tf_ops: forward", "step", "tf_ops over the floor: forward", "step"]
     return table(["Geometric means", *header], rows)
@@ -135,11 +139,10 @@ def over_the_floor(timings: Sequence[Timing]) -> str:
     rows: dict[str, list[str]] = {}
     for t in timings:
         if t["mode"] != "grad-grad":
-            ours = t["seconds"][OURS]
-            cells = [milliseconds(ours), f"{ours / t['floor']:.1f}"]
+            cells = [milliseconds(t["seconds"][OURS]), f"{_times_the_floor(t):.1f}"]
             rows.setdefault(t["workload"], []).extend(cells)
     for mode in ("forward", "step"):
-        ratios = [t["seconds"][OURS] / t["floor"] for t in timings if t["mode"] == mode]
+        ratios = [_times_the_floor(t) for t in timings if t["mode"] == mode]
         rows.setdefault("Geometric mean", []).extend(["", _mean(ratios)])
     header = ["Shape", "Forward, ms", "Over the floor", "Step, ms", "Over the floor"]
     return table(header, ([name, *cells, "", ""][:5] for name, cells in rows.items()))
